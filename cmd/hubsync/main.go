@@ -1,0 +1,44 @@
+// Command hubsync holds the hub, the agent and the command line.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := root().ExecuteContext(ctx)
+	stop()
+	if err == nil {
+		return
+	}
+	exit := cli.ExitError{Code: 1, Err: err}
+	errors.As(err, &exit)
+	if exit.Err != nil {
+		fmt.Fprintln(os.Stderr, "hubsync:", exit.Err)
+	}
+	os.Exit(exit.Code)
+}
+
+func root() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:           "hubsync",
+		Short:         "Turn claims on a hub cluster into resources on member clusters",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	var cluster cli.Cluster
+	cluster.AddFlags(cmd.PersistentFlags())
+	cmd.AddCommand(
+	)
+	return cmd
+}

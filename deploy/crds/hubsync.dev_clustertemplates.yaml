@@ -1,0 +1,725 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: clustertemplates.hubsync.dev
+spec:
+  group: hubsync.dev
+  names:
+    categories:
+    - hubsync
+    kind: ClusterTemplate
+    listKind: ClusterTemplateList
+    plural: clustertemplates
+    singular: clustertemplate
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Synced')].status
+      name: Synced
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.placedClusters
+      name: Clusters
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: ClusterTemplate puts resources on members, with no claim.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ClusterTemplateSpec says what to put on which members.
+            properties:
+              allowedNamespaces:
+                description: AllowedNamespaces are further namespaces that a claim
+                  may choose for a resource. A * matches any characters.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              connectionDetails:
+                additionalProperties:
+                  type: string
+                description: ConnectionDetails maps the keys of a claim's connection
+                  Secret to strings that may hold ${CEL}.
+                type: object
+              generated:
+                description: Generated are random strings, made once for each claim,
+                  which expressions see as generated.<name>.
+                items:
+                  description: Generated is a random string of letters and digits.
+                  properties:
+                    length:
+                      default: 32
+                      description: Length in characters. Changing it does not touch
+                        the strings that were already made.
+                      format: int32
+                      maximum: 4096
+                      minimum: 1
+                      type: integer
+                    name:
+                      description: 'Name is how expressions see it: generated.<name>.'
+                      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              inputs:
+                description: Inputs are Secrets and ConfigMaps on the hub, whose keys
+                  expressions see as inputs.<name>.
+                items:
+                  description: Input is a Secret or ConfigMap on the hub.
+                  properties:
+                    configMapRef:
+                      description: ConfigMapRef names a ConfigMap.
+                      properties:
+                        name:
+                          description: Name of the object.
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace of the object. Unset is hubsync-system.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    name:
+                      description: 'Name is how expressions see its keys: inputs.<name>.<key>.'
+                      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                      type: string
+                    secretRef:
+                      description: SecretRef names a Secret.
+                      properties:
+                        name:
+                          description: Name of the object.
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace of the object. Unset is hubsync-system.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: exactly one of secretRef and configMapRef is required
+                    rule: has(self.secretRef) != has(self.configMapRef)
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              overrides:
+                description: Overrides change values on some members. Later ones win.
+                items:
+                  description: Override changes values on the members that it selects.
+                  properties:
+                    clusterSelector:
+                      description: ClusterSelector selects members by their labels.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    values:
+                      description: 'Values are merged over the composition''s: maps
+                        key by key, anything else whole.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - clusterSelector
+                  - values
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              patchSets:
+                description: PatchSets are lists of patches that resources include
+                  by name.
+                items:
+                  description: PatchSet is a named list of patches.
+                  properties:
+                    name:
+                      description: Name of the set.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              placement:
+                description: Placement chooses the members. Unset chooses all of them.
+                properties:
+                  clusterNames:
+                    description: ClusterNames names the members. Taking a name out
+                      removes what was placed there.
+                    items:
+                      maxLength: 48
+                      type: string
+                    maxItems: 2000
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  clusterSelector:
+                    description: ClusterSelector selects members by their labels.
+                      An empty selector selects all.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  count:
+                    description: |-
+                      Count is how many of those members to use. Unset uses all of them, later ones too;
+                      with neither names nor a selector, it is one.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  failoverAfter:
+                    description: FailoverAfter, such as 5m, replaces a member of a
+                      count that has not been Ready for so long. Unset never does.
+                    pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                    type: string
+                  onUnselect:
+                    description: |-
+                      OnUnselect is what happens on a member that is no longer selected. Hold, the default, changes nothing there
+                      until "hubsync approve"; Remove deletes at once; Keep leaves it as it is until the claim is deleted.
+                    enum:
+                    - Hold
+                    - Remove
+                    - Keep
+                    type: string
+                  spreadBy:
+                    description: SpreadBy lists label keys. A count is spread as evenly
+                      as can be over their values, the first key first.
+                    items:
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  tolerations:
+                    description: Tolerations allow members that have these taints.
+                    items:
+                      description: |-
+                        The pod this Toleration is attached to tolerates any taint that matches
+                        the triple <key,value,effect> using the matching operator <operator>.
+                      properties:
+                        effect:
+                          description: |-
+                            Effect indicates the taint effect to match. Empty means match all taint effects.
+                            When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: |-
+                            Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                            If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                          type: string
+                        operator:
+                          description: |-
+                            Operator represents a key's relationship to the value.
+                            Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                            Exists is equivalent to wildcard for value, so that a pod can
+                            tolerate all taints of a particular category.
+                            Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                          type: string
+                        tolerationSeconds:
+                          description: |-
+                            TolerationSeconds represents the period of time the toleration (which must be
+                            of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                            it is not set, which means tolerate the taint forever (do not evict). Zero and
+                            negative values will be treated as 0 (evict immediately) by the system.
+                          format: int64
+                          type: integer
+                        value:
+                          description: |-
+                            Value is the taint value the toleration matches to.
+                            If the operator is Exists, the value should be empty, otherwise just a regular string.
+                          type: string
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+                x-kubernetes-validations:
+                - message: clusterNames and clusterSelector exclude each other
+                  rule: '!(has(self.clusterNames) && has(self.clusterSelector))'
+              requiredForPlacement:
+                description: RequiredForPlacement keeps new claims off each member
+                  that this template is placed on, until it is Ready there.
+                type: boolean
+              resources:
+                description: Resources are the objects to put on each member.
+                items:
+                  description: Resource describes an object to put on a member, or
+                    with forEach or manifestsFrom several.
+                  properties:
+                    base:
+                      description: Base is a literal manifest, for patches to change.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    connectionDetails:
+                      description: ConnectionDetails are taken from this resource
+                        for the claim's connection Secret, as Crossplane's are.
+                      items:
+                        description: ConnectionDetail is one key of a connection Secret.
+                        properties:
+                          name:
+                            description: Name of the key.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    dependsOn:
+                      description: DependsOn names resources that must be ready before
+                        this one is applied. They are deleted after it.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    forEach:
+                      description: ForEach is an expression that gives a list or a
+                        map. One object is rendered for each item.
+                      type: string
+                    ifExists:
+                      description: IfExists is Fail, the default, or Adopt to take
+                        over an object that hubsync did not create.
+                      enum:
+                      - Fail
+                      - Adopt
+                      type: string
+                    ifImmutable:
+                      description: IfImmutable is Fail, the default, or Recreate to
+                        delete and create an object whose immutable field changes.
+                      enum:
+                      - Fail
+                      - Recreate
+                      type: string
+                    ignoreFields:
+                      description: IgnoreFields are set when the object is created,
+                        and then left to others.
+                      items:
+                        description: IgnoreField is a field that others take over
+                          after creation.
+                        properties:
+                          path:
+                            description: Path of the field, such as spec.replicas
+                              or webhooks[*].clientConfig.caBundle.
+                            type: string
+                          when:
+                            description: When is an expression. The field is managed
+                              as usual while it is false.
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    managementPolicies:
+                      description: |-
+                        ManagementPolicies is what hubsync may do to the object. An empty list pauses it. Unset allows everything,
+                        except deleting a Namespace, CRD, PersistentVolumeClaim, PersistentVolume or adopted object.
+                      items:
+                        description: ManagementPolicy is something that hubsync may
+                          do to an object.
+                        enum:
+                        - '*'
+                        - Observe
+                        - Create
+                        - Update
+                        - Delete
+                        - LateInitialize
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    manifestsFrom:
+                      description: ManifestsFrom takes literal YAML documents from
+                        a ConfigMap on the hub.
+                      properties:
+                        configMapRef:
+                          description: ConfigMapRef names the ConfigMap on the hub.
+                          properties:
+                            name:
+                              description: Name of the object.
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Namespace of the object. Unset is hubsync-system.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        key:
+                          description: Key is the ConfigMap's key to read. Unset reads
+                            every key, in the order of their names.
+                          type: string
+                      required:
+                      - configMapRef
+                      type: object
+                    name:
+                      description: Name is the resource's id in the composition. Expressions
+                        see its live object as resources.<name>.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    patches:
+                      description: Patches copy values between the composite and this
+                        resource, as Crossplane's do.
+                      items:
+                        description: Patch copies a value between the composite and
+                          a resource.
+                        properties:
+                          fromFieldPath:
+                            description: FromFieldPath is the field to read.
+                            type: string
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    protect:
+                      description: Protect makes deleting the object, for any reason,
+                        wait for "hubsync approve".
+                      type: boolean
+                    readinessChecks:
+                      description: ReadinessChecks replace the default readiness,
+                        as Crossplane's do.
+                      items:
+                        description: ReadinessCheck is one test of a resource's readiness.
+                        properties:
+                          type:
+                            description: Type of the check.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    readyWhen:
+                      description: ReadyWhen is an expression over self, the live
+                        object, that must be true for it to count as ready.
+                      type: string
+                    template:
+                      description: Template is a manifest whose strings may hold ${CEL}.
+                        Write $${ for a literal ${.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    when:
+                      description: When is an expression. The resource is left out
+                        while it is false.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 2000
+                type: array
+                x-kubernetes-list-type: atomic
+              revisionHistoryLimit:
+                default: 10
+                description: RevisionHistoryLimit is how many revisions to keep beside
+                  the latest and those in use.
+                format: int32
+                minimum: 0
+                type: integer
+              serviceAccount:
+                description: ServiceAccount, on each member, is impersonated for every
+                  request about the resources.
+                properties:
+                  name:
+                    description: Name of the object.
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: Namespace of the object. Unset is hubsync-system.
+                    type: string
+                required:
+                - name
+                type: object
+              status:
+                description: Status maps status fields to values, whose strings may
+                  hold ${CEL}.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              values:
+                description: Values are constants, which expressions see as values.
+                  They are not secret.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: SyncStatus is the status of every claim and template.
+            properties:
+              clusters:
+                description: Clusters reports on at most 100 members, the unhealthy
+                  first.
+                items:
+                  description: ClusterStatus reports on one member.
+                  properties:
+                    message:
+                      description: Message says what is wrong and what to do.
+                      type: string
+                    name:
+                      description: Name of the member.
+                      type: string
+                    ready:
+                      description: Ready is true when the latest intent is applied
+                        there, and healthy.
+                      type: boolean
+                    reason:
+                      description: Reason is the cause in one word.
+                      type: string
+                    resources:
+                      description: Resources are the first few that are not ready.
+                      items:
+                        description: BlockingResource is a resource that is not ready.
+                        properties:
+                          message:
+                            description: Message says what is wrong.
+                            type: string
+                          name:
+                            description: Name of the resource in the composition.
+                            type: string
+                          object:
+                            description: Object is the kind, namespace and name of
+                              its object, once those are known.
+                            type: string
+                          reason:
+                            description: Reason is the cause in one word.
+                            type: string
+                        required:
+                        - name
+                        - reason
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    revision:
+                      description: Revision names the CompositionRevision that the
+                        member was given.
+                      type: string
+                    status:
+                      description: Status holds the status fields that the composition
+                        reports there.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - ready
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: Conditions holds Synced, Ready and, while only a person
+                  can make progress, Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              heldRemovals:
+                description: HeldRemovals are the first 100 removals that wait for
+                  "hubsync approve".
+                items:
+                  description: HeldRemoval is a removal that waits for approval.
+                  properties:
+                    cluster:
+                      description: Cluster is the member.
+                      type: string
+                    id:
+                      description: ID approves this removal, and no other, when it
+                        is in the annotation hubsync.dev/approve.
+                      type: string
+                    object:
+                      description: Object is the protected object. It is empty when
+                        everything is to leave the member.
+                      type: string
+                  required:
+                  - id
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              placedClusters:
+                description: PlacedClusters is the number of members that this is
+                  placed on.
+                format: int32
+                type: integer
+              readyClusters:
+                description: ReadyClusters is the number of those where it is applied
+                  as written, and healthy.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
