@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/install"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/version"
 )
 
 func main() {
@@ -39,6 +41,8 @@ func root() *cobra.Command {
 	var cluster cli.Cluster
 	cluster.AddFlags(cmd.PersistentFlags())
 	cmd.AddCommand(
+		install.Install(&cluster),
+		version.Command(),
 	)
 	return cmd
 }
