@@ -52,6 +52,10 @@ type Blueprint struct {
 	// +optional
 	PatchSets []PatchSet `json:"patchSets,omitempty"`
 
+	// Environment holds patches between the composite and the copy of values that patches see.
+	// +optional
+	Environment *Environment `json:"environment,omitempty"`
+
 	// AllowedNamespaces are further namespaces that a claim may choose for a resource. A * matches any characters.
 	// +listType=atomic
 	// +optional

@@ -70,6 +70,321 @@ spec:
                 description: ConnectionDetails maps the keys of a claim's connection
                   Secret to strings that may hold ${CEL}.
                 type: object
+              environment:
+                description: Environment holds patches between the composite and the
+                  copy of values that patches see.
+                properties:
+                  patches:
+                    description: |-
+                      Patches run before those of any resource. FromCompositeFieldPath, ToEnvironmentFieldPath and CombineFromComposite
+                      write to the environment; ToCompositeFieldPath, FromEnvironmentFieldPath and CombineToComposite to the composite.
+                    items:
+                      description: Patch copies a value between a resource and the
+                        composite or the environment, which starts as a copy of values.
+                      properties:
+                        combine:
+                          description: Combine makes one value of several fields,
+                            for the Combine types.
+                          properties:
+                            strategy:
+                              description: Strategy is string.
+                              enum:
+                              - string
+                              type: string
+                            string:
+                              description: String formats the variables.
+                              properties:
+                                fmt:
+                                  description: Format is a Go format string with a
+                                    verb for each variable, such as %s-%s.
+                                  type: string
+                              required:
+                              - fmt
+                              type: object
+                            variables:
+                              description: Variables are the fields to read. The patch
+                                has no source unless all of them exist.
+                              items:
+                                description: CombineVariable is one field that a Combine
+                                  reads.
+                                properties:
+                                  fromFieldPath:
+                                    description: FromFieldPath is the field to read.
+                                    type: string
+                                required:
+                                - fromFieldPath
+                                type: object
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - strategy
+                          - variables
+                          type: object
+                        fromFieldPath:
+                          description: FromFieldPath is the field to read.
+                          type: string
+                        patchSetName:
+                          description: PatchSetName is the set to include, for the
+                            type PatchSet.
+                          type: string
+                        policy:
+                          description: Policy says what to do about a missing source,
+                            and about a target that has a value.
+                          properties:
+                            fromFieldPath:
+                              description: |-
+                                FromFieldPath is Optional, the default, to skip the patch while its source is missing,
+                                or Required to make the resource wait for it.
+                              enum:
+                              - Optional
+                              - Required
+                              type: string
+                            mergeOptions:
+                              description: MergeOptions is the older way to ask for
+                                a merge, in place of toFieldPath.
+                              properties:
+                                appendSlice:
+                                  description: AppendSlice appends to the target's
+                                    lists.
+                                  type: boolean
+                                keepMapValues:
+                                  description: KeepMapValues keeps the target's value
+                                    where both have a key.
+                                  type: boolean
+                              type: object
+                            toFieldPath:
+                              description: ToFieldPath is Replace, the default, or
+                                a way to merge. The Force ways overwrite keys that
+                                have a value.
+                              enum:
+                              - Replace
+                              - MergeObjects
+                              - MergeObjectsAppendArrays
+                              - ForceMergeObjects
+                              - ForceMergeObjectsAppendArrays
+                              - MergeObject
+                              - AppendArray
+                              type: string
+                          type: object
+                        toFieldPath:
+                          description: ToFieldPath is the field to write. A [*] writes
+                            every match that exists. Unset is fromFieldPath.
+                          type: string
+                        transforms:
+                          description: Transforms change the value, one after the
+                            other.
+                          items:
+                            description: Transform changes the value that a patch
+                              carries.
+                            properties:
+                              convert:
+                                description: Convert changes the value's type.
+                                properties:
+                                  format:
+                                    description: 'Format says how to read a string:
+                                      quantity, such as 250m, for float64, and json
+                                      for object and array.'
+                                    enum:
+                                    - none
+                                    - quantity
+                                    - json
+                                    type: string
+                                  toType:
+                                    description: ToType is the type of the result.
+                                    enum:
+                                    - string
+                                    - int
+                                    - int64
+                                    - bool
+                                    - float64
+                                    - object
+                                    - array
+                                    type: string
+                                required:
+                                - toType
+                                type: object
+                              map:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: Map replaces a string by its value here.
+                                  A string that is not a key is an error.
+                                type: object
+                              match:
+                                description: Match replaces a string by the result
+                                  of the first pattern that it matches.
+                                properties:
+                                  fallbackTo:
+                                    description: FallbackTo is Value, the default,
+                                      or Input to keep a string that no pattern matches.
+                                    enum:
+                                    - Value
+                                    - Input
+                                    type: string
+                                  fallbackValue:
+                                    description: FallbackValue is the result if no
+                                      pattern matches. Unset is null.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  patterns:
+                                    description: Patterns are tried in order.
+                                    items:
+                                      description: MatchPattern is one case of a MatchTransform.
+                                      properties:
+                                        literal:
+                                          description: Literal must equal the string.
+                                          type: string
+                                        regexp:
+                                          description: Regexp, in Go's syntax, must
+                                            match a part of the string.
+                                          type: string
+                                        result:
+                                          description: Result replaces the string.
+                                            Unset is null.
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        type:
+                                          description: Type is literal, the default,
+                                            or regexp.
+                                          enum:
+                                          - literal
+                                          - regexp
+                                          type: string
+                                      type: object
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                type: object
+                              math:
+                                description: Math multiplies or bounds a number.
+                                properties:
+                                  clampMax:
+                                    description: ClampMax replaces anything higher.
+                                    format: int64
+                                    type: integer
+                                  clampMin:
+                                    description: ClampMin replaces anything lower.
+                                    format: int64
+                                    type: integer
+                                  multiply:
+                                    description: Multiply is the factor.
+                                    format: int64
+                                    type: integer
+                                  type:
+                                    description: Type names the field that holds the
+                                      operand. Unset is Multiply.
+                                    enum:
+                                    - Multiply
+                                    - ClampMin
+                                    - ClampMax
+                                    type: string
+                                type: object
+                              string:
+                                description: String makes a string of the value.
+                                properties:
+                                  convert:
+                                    description: Convert is a change of case, an encoding
+                                      or a hash, for the type Convert.
+                                    enum:
+                                    - ToUpper
+                                    - ToLower
+                                    - ToBase64
+                                    - FromBase64
+                                    - ToJson
+                                    - ToSha1
+                                    - ToSha256
+                                    - ToSha512
+                                    - ToAdler32
+                                    type: string
+                                  fmt:
+                                    description: Format is a Go format string with
+                                      one verb, for the type Format.
+                                    type: string
+                                  join:
+                                    description: Join makes one string of a list.
+                                    properties:
+                                      separator:
+                                        description: Separator goes between the items.
+                                        type: string
+                                    required:
+                                    - separator
+                                    type: object
+                                  regexp:
+                                    description: Regexp takes a part of the string.
+                                    properties:
+                                      group:
+                                        description: Group is the number of the group
+                                          to take. Unset takes the whole match.
+                                        format: int32
+                                        minimum: 0
+                                        type: integer
+                                      match:
+                                        description: Match is a regular expression
+                                          in Go's syntax. A string that it does not
+                                          match is an error.
+                                        type: string
+                                    required:
+                                    - match
+                                    type: object
+                                  replace:
+                                    description: Replace replaces every occurrence
+                                      of a text.
+                                    properties:
+                                      replace:
+                                        description: Replace takes its place.
+                                        type: string
+                                      search:
+                                        description: Search is the text to find.
+                                        type: string
+                                    required:
+                                    - replace
+                                    - search
+                                    type: object
+                                  trim:
+                                    description: Trim is the text that TrimPrefix
+                                      or TrimSuffix removes.
+                                    type: string
+                                  type:
+                                    description: Type of the operation. Unset is Format.
+                                    enum:
+                                    - Format
+                                    - Convert
+                                    - TrimPrefix
+                                    - TrimSuffix
+                                    - Regexp
+                                    - Join
+                                    - Replace
+                                    type: string
+                                type: object
+                              type:
+                                description: Type names the field that holds the settings.
+                                enum:
+                                - map
+                                - match
+                                - math
+                                - string
+                                - convert
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        type:
+                          description: Type says where the patch reads and writes.
+                            Unset is FromCompositeFieldPath.
+                          enum:
+                          - FromCompositeFieldPath
+                          - ToCompositeFieldPath
+                          - CombineFromComposite
+                          - CombineToComposite
+                          - FromEnvironmentFieldPath
+                          - ToEnvironmentFieldPath
+                          - CombineFromEnvironment
+                          - CombineToEnvironment
+                          - PatchSet
+                          type: string
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               generated:
                 description: Generated are random strings, made once for each claim,
                   which expressions see as generated.<name>.
@@ -214,6 +529,320 @@ spec:
                     name:
                       description: Name of the set.
                       type: string
+                    patches:
+                      description: Patches may be of any type but PatchSet.
+                      items:
+                        description: Patch copies a value between a resource and the
+                          composite or the environment, which starts as a copy of
+                          values.
+                        properties:
+                          combine:
+                            description: Combine makes one value of several fields,
+                              for the Combine types.
+                            properties:
+                              strategy:
+                                description: Strategy is string.
+                                enum:
+                                - string
+                                type: string
+                              string:
+                                description: String formats the variables.
+                                properties:
+                                  fmt:
+                                    description: Format is a Go format string with
+                                      a verb for each variable, such as %s-%s.
+                                    type: string
+                                required:
+                                - fmt
+                                type: object
+                              variables:
+                                description: Variables are the fields to read. The
+                                  patch has no source unless all of them exist.
+                                items:
+                                  description: CombineVariable is one field that a
+                                    Combine reads.
+                                  properties:
+                                    fromFieldPath:
+                                      description: FromFieldPath is the field to read.
+                                      type: string
+                                  required:
+                                  - fromFieldPath
+                                  type: object
+                                minItems: 1
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - strategy
+                            - variables
+                            type: object
+                          fromFieldPath:
+                            description: FromFieldPath is the field to read.
+                            type: string
+                          patchSetName:
+                            description: PatchSetName is the set to include, for the
+                              type PatchSet.
+                            type: string
+                          policy:
+                            description: Policy says what to do about a missing source,
+                              and about a target that has a value.
+                            properties:
+                              fromFieldPath:
+                                description: |-
+                                  FromFieldPath is Optional, the default, to skip the patch while its source is missing,
+                                  or Required to make the resource wait for it.
+                                enum:
+                                - Optional
+                                - Required
+                                type: string
+                              mergeOptions:
+                                description: MergeOptions is the older way to ask
+                                  for a merge, in place of toFieldPath.
+                                properties:
+                                  appendSlice:
+                                    description: AppendSlice appends to the target's
+                                      lists.
+                                    type: boolean
+                                  keepMapValues:
+                                    description: KeepMapValues keeps the target's
+                                      value where both have a key.
+                                    type: boolean
+                                type: object
+                              toFieldPath:
+                                description: ToFieldPath is Replace, the default,
+                                  or a way to merge. The Force ways overwrite keys
+                                  that have a value.
+                                enum:
+                                - Replace
+                                - MergeObjects
+                                - MergeObjectsAppendArrays
+                                - ForceMergeObjects
+                                - ForceMergeObjectsAppendArrays
+                                - MergeObject
+                                - AppendArray
+                                type: string
+                            type: object
+                          toFieldPath:
+                            description: ToFieldPath is the field to write. A [*]
+                              writes every match that exists. Unset is fromFieldPath.
+                            type: string
+                          transforms:
+                            description: Transforms change the value, one after the
+                              other.
+                            items:
+                              description: Transform changes the value that a patch
+                                carries.
+                              properties:
+                                convert:
+                                  description: Convert changes the value's type.
+                                  properties:
+                                    format:
+                                      description: 'Format says how to read a string:
+                                        quantity, such as 250m, for float64, and json
+                                        for object and array.'
+                                      enum:
+                                      - none
+                                      - quantity
+                                      - json
+                                      type: string
+                                    toType:
+                                      description: ToType is the type of the result.
+                                      enum:
+                                      - string
+                                      - int
+                                      - int64
+                                      - bool
+                                      - float64
+                                      - object
+                                      - array
+                                      type: string
+                                  required:
+                                  - toType
+                                  type: object
+                                map:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: Map replaces a string by its value
+                                    here. A string that is not a key is an error.
+                                  type: object
+                                match:
+                                  description: Match replaces a string by the result
+                                    of the first pattern that it matches.
+                                  properties:
+                                    fallbackTo:
+                                      description: FallbackTo is Value, the default,
+                                        or Input to keep a string that no pattern
+                                        matches.
+                                      enum:
+                                      - Value
+                                      - Input
+                                      type: string
+                                    fallbackValue:
+                                      description: FallbackValue is the result if
+                                        no pattern matches. Unset is null.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    patterns:
+                                      description: Patterns are tried in order.
+                                      items:
+                                        description: MatchPattern is one case of a
+                                          MatchTransform.
+                                        properties:
+                                          literal:
+                                            description: Literal must equal the string.
+                                            type: string
+                                          regexp:
+                                            description: Regexp, in Go's syntax, must
+                                              match a part of the string.
+                                            type: string
+                                          result:
+                                            description: Result replaces the string.
+                                              Unset is null.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          type:
+                                            description: Type is literal, the default,
+                                              or regexp.
+                                            enum:
+                                            - literal
+                                            - regexp
+                                            type: string
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  type: object
+                                math:
+                                  description: Math multiplies or bounds a number.
+                                  properties:
+                                    clampMax:
+                                      description: ClampMax replaces anything higher.
+                                      format: int64
+                                      type: integer
+                                    clampMin:
+                                      description: ClampMin replaces anything lower.
+                                      format: int64
+                                      type: integer
+                                    multiply:
+                                      description: Multiply is the factor.
+                                      format: int64
+                                      type: integer
+                                    type:
+                                      description: Type names the field that holds
+                                        the operand. Unset is Multiply.
+                                      enum:
+                                      - Multiply
+                                      - ClampMin
+                                      - ClampMax
+                                      type: string
+                                  type: object
+                                string:
+                                  description: String makes a string of the value.
+                                  properties:
+                                    convert:
+                                      description: Convert is a change of case, an
+                                        encoding or a hash, for the type Convert.
+                                      enum:
+                                      - ToUpper
+                                      - ToLower
+                                      - ToBase64
+                                      - FromBase64
+                                      - ToJson
+                                      - ToSha1
+                                      - ToSha256
+                                      - ToSha512
+                                      - ToAdler32
+                                      type: string
+                                    fmt:
+                                      description: Format is a Go format string with
+                                        one verb, for the type Format.
+                                      type: string
+                                    join:
+                                      description: Join makes one string of a list.
+                                      properties:
+                                        separator:
+                                          description: Separator goes between the
+                                            items.
+                                          type: string
+                                      required:
+                                      - separator
+                                      type: object
+                                    regexp:
+                                      description: Regexp takes a part of the string.
+                                      properties:
+                                        group:
+                                          description: Group is the number of the
+                                            group to take. Unset takes the whole match.
+                                          format: int32
+                                          minimum: 0
+                                          type: integer
+                                        match:
+                                          description: Match is a regular expression
+                                            in Go's syntax. A string that it does
+                                            not match is an error.
+                                          type: string
+                                      required:
+                                      - match
+                                      type: object
+                                    replace:
+                                      description: Replace replaces every occurrence
+                                        of a text.
+                                      properties:
+                                        replace:
+                                          description: Replace takes its place.
+                                          type: string
+                                        search:
+                                          description: Search is the text to find.
+                                          type: string
+                                      required:
+                                      - replace
+                                      - search
+                                      type: object
+                                    trim:
+                                      description: Trim is the text that TrimPrefix
+                                        or TrimSuffix removes.
+                                      type: string
+                                    type:
+                                      description: Type of the operation. Unset is
+                                        Format.
+                                      enum:
+                                      - Format
+                                      - Convert
+                                      - TrimPrefix
+                                      - TrimSuffix
+                                      - Regexp
+                                      - Join
+                                      - Replace
+                                      type: string
+                                  type: object
+                                type:
+                                  description: Type names the field that holds the
+                                    settings.
+                                  enum:
+                                  - map
+                                  - match
+                                  - math
+                                  - string
+                                  - convert
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          type:
+                            description: Type says where the patch reads and writes.
+                              Unset is FromCompositeFieldPath.
+                            enum:
+                            - FromCompositeFieldPath
+                            - ToCompositeFieldPath
+                            - CombineFromComposite
+                            - CombineToComposite
+                            - FromEnvironmentFieldPath
+                            - ToEnvironmentFieldPath
+                            - CombineFromEnvironment
+                            - CombineToEnvironment
+                            - PatchSet
+                            type: string
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                   required:
                   - name
                   type: object
@@ -374,11 +1003,29 @@ spec:
                       items:
                         description: ConnectionDetail is one key of a connection Secret.
                         properties:
-                          name:
-                            description: Name of the key.
+                          fromConnectionSecretKey:
+                            description: FromConnectionSecretKey is a key of the resource's
+                              own connection Secret.
                             type: string
-                        required:
-                        - name
+                          fromFieldPath:
+                            description: FromFieldPath is a field of the live object.
+                              Anything but a string is written as JSON.
+                            type: string
+                          name:
+                            description: Name of the key. Unset is fromConnectionSecretKey.
+                            type: string
+                          type:
+                            description: |-
+                              Type says which of the other fields gives the value. Unset takes the first that is set of
+                              value, fromConnectionSecretKey and fromFieldPath.
+                            enum:
+                            - FromConnectionSecretKey
+                            - FromFieldPath
+                            - FromValue
+                            type: string
+                          value:
+                            description: Value is a constant. It is not secret.
+                            type: string
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic
@@ -478,11 +1125,313 @@ spec:
                       description: Patches copy values between the composite and this
                         resource, as Crossplane's do.
                       items:
-                        description: Patch copies a value between the composite and
-                          a resource.
+                        description: Patch copies a value between a resource and the
+                          composite or the environment, which starts as a copy of
+                          values.
                         properties:
+                          combine:
+                            description: Combine makes one value of several fields,
+                              for the Combine types.
+                            properties:
+                              strategy:
+                                description: Strategy is string.
+                                enum:
+                                - string
+                                type: string
+                              string:
+                                description: String formats the variables.
+                                properties:
+                                  fmt:
+                                    description: Format is a Go format string with
+                                      a verb for each variable, such as %s-%s.
+                                    type: string
+                                required:
+                                - fmt
+                                type: object
+                              variables:
+                                description: Variables are the fields to read. The
+                                  patch has no source unless all of them exist.
+                                items:
+                                  description: CombineVariable is one field that a
+                                    Combine reads.
+                                  properties:
+                                    fromFieldPath:
+                                      description: FromFieldPath is the field to read.
+                                      type: string
+                                  required:
+                                  - fromFieldPath
+                                  type: object
+                                minItems: 1
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - strategy
+                            - variables
+                            type: object
                           fromFieldPath:
                             description: FromFieldPath is the field to read.
+                            type: string
+                          patchSetName:
+                            description: PatchSetName is the set to include, for the
+                              type PatchSet.
+                            type: string
+                          policy:
+                            description: Policy says what to do about a missing source,
+                              and about a target that has a value.
+                            properties:
+                              fromFieldPath:
+                                description: |-
+                                  FromFieldPath is Optional, the default, to skip the patch while its source is missing,
+                                  or Required to make the resource wait for it.
+                                enum:
+                                - Optional
+                                - Required
+                                type: string
+                              mergeOptions:
+                                description: MergeOptions is the older way to ask
+                                  for a merge, in place of toFieldPath.
+                                properties:
+                                  appendSlice:
+                                    description: AppendSlice appends to the target's
+                                      lists.
+                                    type: boolean
+                                  keepMapValues:
+                                    description: KeepMapValues keeps the target's
+                                      value where both have a key.
+                                    type: boolean
+                                type: object
+                              toFieldPath:
+                                description: ToFieldPath is Replace, the default,
+                                  or a way to merge. The Force ways overwrite keys
+                                  that have a value.
+                                enum:
+                                - Replace
+                                - MergeObjects
+                                - MergeObjectsAppendArrays
+                                - ForceMergeObjects
+                                - ForceMergeObjectsAppendArrays
+                                - MergeObject
+                                - AppendArray
+                                type: string
+                            type: object
+                          toFieldPath:
+                            description: ToFieldPath is the field to write. A [*]
+                              writes every match that exists. Unset is fromFieldPath.
+                            type: string
+                          transforms:
+                            description: Transforms change the value, one after the
+                              other.
+                            items:
+                              description: Transform changes the value that a patch
+                                carries.
+                              properties:
+                                convert:
+                                  description: Convert changes the value's type.
+                                  properties:
+                                    format:
+                                      description: 'Format says how to read a string:
+                                        quantity, such as 250m, for float64, and json
+                                        for object and array.'
+                                      enum:
+                                      - none
+                                      - quantity
+                                      - json
+                                      type: string
+                                    toType:
+                                      description: ToType is the type of the result.
+                                      enum:
+                                      - string
+                                      - int
+                                      - int64
+                                      - bool
+                                      - float64
+                                      - object
+                                      - array
+                                      type: string
+                                  required:
+                                  - toType
+                                  type: object
+                                map:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: Map replaces a string by its value
+                                    here. A string that is not a key is an error.
+                                  type: object
+                                match:
+                                  description: Match replaces a string by the result
+                                    of the first pattern that it matches.
+                                  properties:
+                                    fallbackTo:
+                                      description: FallbackTo is Value, the default,
+                                        or Input to keep a string that no pattern
+                                        matches.
+                                      enum:
+                                      - Value
+                                      - Input
+                                      type: string
+                                    fallbackValue:
+                                      description: FallbackValue is the result if
+                                        no pattern matches. Unset is null.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    patterns:
+                                      description: Patterns are tried in order.
+                                      items:
+                                        description: MatchPattern is one case of a
+                                          MatchTransform.
+                                        properties:
+                                          literal:
+                                            description: Literal must equal the string.
+                                            type: string
+                                          regexp:
+                                            description: Regexp, in Go's syntax, must
+                                              match a part of the string.
+                                            type: string
+                                          result:
+                                            description: Result replaces the string.
+                                              Unset is null.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          type:
+                                            description: Type is literal, the default,
+                                              or regexp.
+                                            enum:
+                                            - literal
+                                            - regexp
+                                            type: string
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  type: object
+                                math:
+                                  description: Math multiplies or bounds a number.
+                                  properties:
+                                    clampMax:
+                                      description: ClampMax replaces anything higher.
+                                      format: int64
+                                      type: integer
+                                    clampMin:
+                                      description: ClampMin replaces anything lower.
+                                      format: int64
+                                      type: integer
+                                    multiply:
+                                      description: Multiply is the factor.
+                                      format: int64
+                                      type: integer
+                                    type:
+                                      description: Type names the field that holds
+                                        the operand. Unset is Multiply.
+                                      enum:
+                                      - Multiply
+                                      - ClampMin
+                                      - ClampMax
+                                      type: string
+                                  type: object
+                                string:
+                                  description: String makes a string of the value.
+                                  properties:
+                                    convert:
+                                      description: Convert is a change of case, an
+                                        encoding or a hash, for the type Convert.
+                                      enum:
+                                      - ToUpper
+                                      - ToLower
+                                      - ToBase64
+                                      - FromBase64
+                                      - ToJson
+                                      - ToSha1
+                                      - ToSha256
+                                      - ToSha512
+                                      - ToAdler32
+                                      type: string
+                                    fmt:
+                                      description: Format is a Go format string with
+                                        one verb, for the type Format.
+                                      type: string
+                                    join:
+                                      description: Join makes one string of a list.
+                                      properties:
+                                        separator:
+                                          description: Separator goes between the
+                                            items.
+                                          type: string
+                                      required:
+                                      - separator
+                                      type: object
+                                    regexp:
+                                      description: Regexp takes a part of the string.
+                                      properties:
+                                        group:
+                                          description: Group is the number of the
+                                            group to take. Unset takes the whole match.
+                                          format: int32
+                                          minimum: 0
+                                          type: integer
+                                        match:
+                                          description: Match is a regular expression
+                                            in Go's syntax. A string that it does
+                                            not match is an error.
+                                          type: string
+                                      required:
+                                      - match
+                                      type: object
+                                    replace:
+                                      description: Replace replaces every occurrence
+                                        of a text.
+                                      properties:
+                                        replace:
+                                          description: Replace takes its place.
+                                          type: string
+                                        search:
+                                          description: Search is the text to find.
+                                          type: string
+                                      required:
+                                      - replace
+                                      - search
+                                      type: object
+                                    trim:
+                                      description: Trim is the text that TrimPrefix
+                                        or TrimSuffix removes.
+                                      type: string
+                                    type:
+                                      description: Type of the operation. Unset is
+                                        Format.
+                                      enum:
+                                      - Format
+                                      - Convert
+                                      - TrimPrefix
+                                      - TrimSuffix
+                                      - Regexp
+                                      - Join
+                                      - Replace
+                                      type: string
+                                  type: object
+                                type:
+                                  description: Type names the field that holds the
+                                    settings.
+                                  enum:
+                                  - map
+                                  - match
+                                  - math
+                                  - string
+                                  - convert
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          type:
+                            description: Type says where the patch reads and writes.
+                              Unset is FromCompositeFieldPath.
+                            enum:
+                            - FromCompositeFieldPath
+                            - ToCompositeFieldPath
+                            - CombineFromComposite
+                            - CombineToComposite
+                            - FromEnvironmentFieldPath
+                            - ToEnvironmentFieldPath
+                            - CombineFromEnvironment
+                            - CombineToEnvironment
+                            - PatchSet
                             type: string
                         type: object
                       type: array
@@ -497,8 +1446,41 @@ spec:
                       items:
                         description: ReadinessCheck is one test of a resource's readiness.
                         properties:
+                          fieldPath:
+                            description: FieldPath is the field to test, for every
+                              type but None and MatchCondition.
+                            type: string
+                          matchCondition:
+                            description: MatchCondition is the condition that MatchCondition
+                              waits for.
+                            properties:
+                              status:
+                                description: Status of the condition. Unset is True.
+                                type: string
+                              type:
+                                description: Type of the condition. Unset is Ready.
+                                type: string
+                            type: object
+                          matchInteger:
+                            description: MatchInteger is the value that MatchInteger
+                              waits for.
+                            format: int64
+                            type: integer
+                          matchString:
+                            description: MatchString is the value that MatchString
+                              waits for.
+                            type: string
                           type:
-                            description: Type of the check.
+                            description: Type of the check. None passes once the object
+                              exists, and NonEmpty once the field does.
+                            enum:
+                            - None
+                            - NonEmpty
+                            - MatchString
+                            - MatchInteger
+                            - MatchTrue
+                            - MatchFalse
+                            - MatchCondition
                             type: string
                         required:
                         - type
