@@ -91,6 +91,15 @@ func ReadPaths(paths []string, stdin io.Reader) ([]Document, error) {
 	return all, nil
 }
 
+// ParseValue parses one YAML value of any type, by the rules and within the limits of Read.
+func ParseValue(text []byte) (value any, err error) {
+	data, err := new(reader).toJSON(text)
+	if err == nil {
+		err = kjson.Unmarshal(data, &value)
+	}
+	return value, err
+}
+
 // WriteYAML writes the objects as one YAML document each.
 func WriteYAML(w io.Writer, objects ...map[string]any) error {
 	for i, object := range objects {

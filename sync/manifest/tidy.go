@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,29 +16,34 @@ import (
 // SecretKind is the kind whose values are never shown.
 var SecretKind = schema.GroupKind{Kind: "Secret"}
 
-// Tidy returns the manifest without what a server, a controller or hubsync wrote into it, so that one pasted from
-// "kubectl get -o yaml" applies cleanly and converges. It changes nothing in m. The result is as Fork gives it.
-// Errors never quote a value.
+// Tidy makes a manifest apply cleanly and converge, also one pasted from "kubectl get -o yaml". It does what Strip does,
+// moves a Secret's stringData into data, and checks the types of metadata. Errors never quote a value.
 func Tidy(m map[string]any) (map[string]any, error) {
-	tidy, _ := withoutNulls(m)
-	m = Fork(tidy.(map[string]any))
-	delete(m, "status")
-	metadata, ok := m["metadata"].(map[string]any)
-	if !ok && m["metadata"] != nil {
-		return nil, fmt.Errorf("metadata: must be a map")
+	m = Strip(m)
+	if err := checkMetadata(m["metadata"]); err != nil {
+		return nil, err
 	}
+	if RefOf(m).GroupKind() == SecretKind {
+		if err := tidySecret(m); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+// Strip returns the manifest without nulls, and without what a server, a controller or hubsync wrote into it.
+// It changes nothing in m, and the result is as Fork gives it.
+func Strip(m map[string]any) map[string]any {
+	dense, _ := withoutNulls(m)
+	m = Fork(dense.(map[string]any))
+	delete(m, "status")
+	metadata, _ := m["metadata"].(map[string]any)
 	kind := RefOf(m).GroupKind()
 	if metadata["uid"] != nil || metadata["resourceVersion"] != nil {
 		dropAllocated(m, metadata, kind)
 	}
-	if err := tidyMetadata(metadata); err != nil {
-		return nil, err
-	}
+	stripMetadata(metadata)
 	switch kind {
-	case SecretKind:
-		if err := tidySecret(m); err != nil {
-			return nil, err
-		}
 	case schema.GroupKind{Kind: "ServiceAccount"}:
 		// Others fill these in, and an empty imagePullSecrets would erase their entries.
 		dropEmpty(m, "secrets", "imagePullSecrets")
@@ -47,7 +53,7 @@ func Tidy(m map[string]any) (map[string]any, error) {
 			delete(m, "rules")
 		}
 	}
-	return m, nil
+	return m
 }
 
 // Fork returns a copy whose top level, metadata, labels and annotations may be changed. Anything deeper is shared.
@@ -105,22 +111,14 @@ func withoutNulls(value any) (_ any, changed bool) {
 	return value, false
 }
 
-func tidyMetadata(metadata map[string]any) error {
+func stripMetadata(metadata map[string]any) {
 	for key, value := range metadata {
 		switch key {
 		case "resourceVersion", "uid", "generation", "creationTimestamp", "deletionTimestamp",
 			"deletionGracePeriodSeconds", "selfLink", "managedFields":
 			delete(metadata, key)
-			continue
-		case "name", "generateName", "namespace":
-			if _, ok := value.(string); !ok {
-				return fmt.Errorf("metadata.%s: must be a string", key)
-			}
 		case "labels", "annotations":
-			texts, err := stringMap("metadata."+key, value)
-			if err != nil {
-				return err
-			}
+			texts, _ := value.(map[string]any)
 			maps.DeleteFunc(texts, func(name string, _ any) bool { return written(name) })
 		case "finalizers":
 			metadata[key] = without(value, func(item any) bool {
@@ -131,8 +129,26 @@ func tidyMetadata(metadata map[string]any) error {
 		// A custom resource with an empty metadata field gets a new resourceVersion from every apply.
 		dropEmpty(metadata, key)
 	}
-	return nil
 }
+
+func checkMetadata(value any) error {
+	metadata, ok := value.(map[string]any)
+	if !ok && value != nil {
+		return errors.New("metadata: must be a map")
+	}
+	for _, key := range []string{"name", "generateName", "namespace"} {
+		if _, ok := metadata[key].(string); !ok && metadata[key] != nil {
+			return fmt.Errorf("metadata.%s: %s", key, mustBeString)
+		}
+	}
+	if _, err := stringMap("metadata.labels", metadata["labels"]); err != nil {
+		return err
+	}
+	_, err := stringMap("metadata.annotations", metadata["annotations"])
+	return err
+}
+
+const mustBeString = "must be a string; put it in quotes, or in string() in an expression"
 
 // written says whether a label or annotation is a tool's or a controller's record, and no part of the intent.
 func written(key string) bool {
@@ -192,7 +208,7 @@ func stringMap(path string, value any) (map[string]any, error) {
 		}
 	}
 	if wrong != nil {
-		return nil, fmt.Errorf("%s[%s]: must be a string; put it in quotes, or in string() in an expression", path, slices.Min(wrong))
+		return nil, fmt.Errorf("%s[%s]: %s", path, slices.Min(wrong), mustBeString)
 	}
 	return m, nil
 }
