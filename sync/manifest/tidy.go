@@ -13,9 +13,6 @@ import (
 	"hubsync.dev/hubsync/apis/v1alpha1"
 )
 
-// SecretKind is the kind whose values are never shown.
-var SecretKind = schema.GroupKind{Kind: "Secret"}
-
 // Tidy makes a manifest apply cleanly and converge, also one pasted from "kubectl get -o yaml". It does what Strip does,
 // moves a Secret's stringData into data, and checks the types of metadata. Errors never quote a value.
 func Tidy(m map[string]any) (map[string]any, error) {
@@ -23,7 +20,7 @@ func Tidy(m map[string]any) (map[string]any, error) {
 	if err := checkMetadata(m["metadata"]); err != nil {
 		return nil, err
 	}
-	if RefOf(m).GroupKind() == SecretKind {
+	if RefOf(m).GroupKind() == SecretKind.GroupKind() {
 		if err := tidySecret(m); err != nil {
 			return nil, err
 		}
@@ -34,8 +31,7 @@ func Tidy(m map[string]any) (map[string]any, error) {
 // Strip returns the manifest without nulls, and without what a server, a controller or hubsync wrote into it.
 // It changes nothing in m, and the result is as Fork gives it.
 func Strip(m map[string]any) map[string]any {
-	dense, _ := withoutNulls(m)
-	m = Fork(dense.(map[string]any))
+	m = Fork(WithoutNulls(m))
 	delete(m, "status")
 	metadata, _ := m["metadata"].(map[string]any)
 	kind := RefOf(m).GroupKind()
@@ -76,7 +72,12 @@ func own(m map[string]any, key string) map[string]any {
 	return child
 }
 
-// withoutNulls drops the fields that are null, and copies only what leads to one.
+// WithoutNulls returns m without the fields that are null, at any depth. It copies only what leads to one.
+func WithoutNulls(m map[string]any) map[string]any {
+	dense, _ := withoutNulls(m)
+	return dense.(map[string]any)
+}
+
 func withoutNulls(value any) (_ any, changed bool) {
 	switch v := value.(type) {
 	case map[string]any:
@@ -119,7 +120,7 @@ func stripMetadata(metadata map[string]any) {
 			delete(metadata, key)
 		case "labels", "annotations":
 			texts, _ := value.(map[string]any)
-			maps.DeleteFunc(texts, func(name string, _ any) bool { return written(name) })
+			maps.DeleteFunc(texts, func(name string, _ any) bool { return Written(name) })
 		case "finalizers":
 			metadata[key] = without(value, func(item any) bool {
 				name, _ := item.(string)
@@ -150,8 +151,8 @@ func checkMetadata(value any) error {
 
 const mustBeString = "must be a string; put it in quotes, or in string() in an expression"
 
-// written says whether a label or annotation is a tool's or a controller's record, and no part of the intent.
-func written(key string) bool {
+// Written says whether a label or annotation is a tool's or a controller's record, and no part of the intent.
+func Written(key string) bool {
 	switch key {
 	case "deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history",
 		"deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas",

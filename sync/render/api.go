@@ -3,6 +3,8 @@
 package render
 
 import (
+	"strconv"
+
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -30,6 +32,9 @@ type Input struct {
 	// References holds the composites that this one refers to. One that the claim leaves unset is absent.
 	References map[string]map[string]any
 	Live       Live
+	// Assume, if set, gives what stands in for an object that does not exist, for expressions but not for patches.
+	// A preview sets it, to see past the first pass. It may return nil.
+	Assume func(o *Object) map[string]any
 }
 
 // Live answers questions about the member. Render asks only what an expression, patch or dependsOn needs.
@@ -57,6 +62,11 @@ type Object struct {
 	Ignore []string
 	// Unready names a resource of dependsOn that is not ready yet, or is empty.
 	Unready string
+
+	// What Ready needs for readyWhen.
+	resource *resource
+	run      *run
+	item     any
 }
 
 // Wait is a resource that cannot be rendered yet.
@@ -75,6 +85,9 @@ type Output struct {
 	// Undecided names the resources whose objects must not be pruned: those that wait,
 	// and those whose when or forEach reads observed state.
 	Undecided []string
+
+	// results are by the index of the resource, for Summarize.
+	results []result
 }
 
 // Summary is what a composite reports, beside its conditions.
@@ -84,3 +97,25 @@ type Summary struct {
 	// Connection holds the connection details that are known so far.
 	Connection map[string][]byte
 }
+
+// Error is a fault in one field of a composition.
+type Error struct {
+	// Resource is empty for a field outside resources, such as status.url.
+	Resource string
+	// Field is the path below the resource, such as template.spec.replicas. It may be empty.
+	Field string
+	Err   error
+}
+
+func (e *Error) Error() string {
+	message := e.Err.Error()
+	if e.Field != "" {
+		message = e.Field + ": " + message
+	}
+	if e.Resource != "" {
+		message = "resource " + strconv.Quote(e.Resource) + ": " + message
+	}
+	return message
+}
+
+func (e *Error) Unwrap() error { return e.Err }

@@ -1,48 +1,100 @@
 package render
 
 import (
-	"errors"
+	"cmp"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/manifest"
+	"hubsync.dev/hubsync/sync/patch"
+	"hubsync.dev/hubsync/sync/render/expr"
 )
 
-// MaxObjects is the most objects that one composite may have.
-const MaxObjects = 2000
+// Program is a compiled composition. It never changes, and is safe for concurrent use.
+type Program struct {
+	// resources are in the order of the composition, and order has each after all that it reads.
+	resources, order []*resource
+	byName           map[string]*resource
 
-// Error is a fault in one field of a composition.
-type Error struct {
-	Resource, Field string
-	Err             error
+	values      map[string]any
+	overrides   []override
+	environment *patch.EnvironmentProgram
+	status      node
+	connection  []connectionDetail
 }
 
-func (e *Error) Error() string { return e.Resource + ": " + e.Field + ": " + e.Err.Error() }
-func (e *Error) Unwrap() error { return e.Err }
+type override struct {
+	selector labels.Selector
+	values   map[string]any
+}
 
-// Program is a compiled composition.
-type Program struct{}
+type connectionDetail struct {
+	key, field string
+	value      node
+}
 
-// Check checks a composition against its definition.
-func Check(*v1alpha1.Content, Types) error { return errors.ErrUnsupported }
+type resource struct {
+	*v1alpha1.Resource
+	index int
+	// source is the field that holds the manifest: template, base or manifestsFrom.
+	source string
+	kinds  []schema.GroupVersionKind
 
-// Compile compiles a composition.
-func Compile(*v1alpha1.Content) (*Program, error) { return nil, errors.ErrUnsupported }
+	// A resource has either fixed objects, which are the same in each rendering, or a body.
+	fixed []finished
+	body  node
 
-// PackManifests gives the stored form of the YAML of a manifestsFrom.
-func PackManifests([]byte) ([]byte, error) { return nil, errors.ErrUnsupported }
+	when, forEach, readyWhen *expr.Expr
+	ignore                   []ignoreField
+	patches                  *patch.Program
+	// patched is true if a patch writes to the manifest, and reports if one reads the live object.
+	patched, reports bool
+	// feeds is true if what a patch reads from the live object is read by the patch of some resource.
+	feeds bool
 
-// Kinds lists the kinds that the program can render.
-func (p *Program) Kinds() []schema.GroupVersionKind { return nil }
+	// needs holds the resources that this one reads or depends on, and dependsOn the latter.
+	needs, dependsOn []*resource
+	observed         bool
+	tenantNamespace  bool
+	// firstLevel is the level of Namespaces and CRDs, and level that of other objects.
+	firstLevel, level int32
+}
 
-// Render renders the objects of a composite.
-func (p *Program) Render(Input) (*Output, error) { return nil, errors.ErrUnsupported }
+type ignoreField struct {
+	path string
+	when *expr.Expr
+}
 
-// Summarize gives the status and connection details.
-func (p *Program) Summarize(Input, *Output) (Summary, error) { return Summary{}, errors.ErrUnsupported }
+// several says whether expressions see the resource as a list.
+func (r *resource) several() bool { return r.ForEach != "" || r.ManifestsFrom != nil }
 
-// Observes says whether rendering another resource reads this one.
-func (p *Program) Observes(string) bool { return false }
+func (r *resource) hasSecret() bool {
+	return slices.ContainsFunc(r.kinds, func(kind schema.GroupVersionKind) bool { return kind.GroupKind() == manifest.SecretKind.GroupKind() })
+}
 
-// Ready says whether an object that exists is ready.
-func (o *Object) Ready(func() map[string]any) (ready bool, message string) { return false, "" }
+// created says whether hubsync makes the objects that do not exist.
+func (r *resource) created() bool {
+	policies := r.ManagementPolicies
+	return policies == nil || slices.Contains(policies, v1alpha1.PolicyAll) || slices.Contains(policies, v1alpha1.PolicyCreate)
+}
+
+// Kinds lists every kind that the program can render, sorted.
+func (p *Program) Kinds() []schema.GroupVersionKind {
+	var kinds []schema.GroupVersionKind
+	for _, r := range p.resources {
+		kinds = append(kinds, r.kinds...)
+	}
+	slices.SortFunc(kinds, func(a, b schema.GroupVersionKind) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Kind, b.Kind))
+	})
+	return slices.Compact(kinds)
+}
+
+// Observes says whether rendering another resource reads the live objects of this one, or their readiness.
+func (p *Program) Observes(resource string) bool {
+	r := p.byName[resource]
+	return r != nil && r.observed
+}

@@ -48,8 +48,9 @@ type Type struct {
 	Fields map[string]*Type
 	// Elem is the type of a list's items, or of a map's other fields. With it, keys and length are not secret.
 	Elem *Type
-	// Closed says that a map has no other fields.
-	Closed bool
+	// Closed says that a map has no other fields but Unlisted, which are of any type, and which no message offers.
+	Closed   bool
+	Unlisted []string
 
 	// chosenBy holds the origins of the conditions and keys that chose this value. Its parts inherit them.
 	chosenBy Flow
@@ -94,6 +95,8 @@ func (t *Type) Field(name string) (*Type, error) {
 		return t.part(field), nil
 	case t.Kind != Map && t.Kind != Any:
 		return nil, fmt.Errorf("is of type %s, and has no field %q", t.Kind, name)
+	case slices.Contains(t.Unlisted, name):
+		return t.part(nil), nil
 	case t.Closed && len(t.Fields) == 0:
 		return nil, fmt.Errorf("has no field %q, nor any other", name)
 	case t.Closed:
