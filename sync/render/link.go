@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"hubsync.dev/hubsync/sync/fieldpath"
+	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/patch"
 )
 
@@ -120,7 +121,7 @@ func cycleError(cycle []*resource) error {
 
 // goesFirst says whether other objects may live in, or be of, an object of the kind.
 func goesFirst(kind schema.GroupVersionKind) bool {
-	return kind.Group == "" && kind.Kind == "Namespace" || kind.Group == "apiextensions.k8s.io" && kind.Kind == "CustomResourceDefinition"
+	return kind.GroupKind() == manifest.NamespaceKind.GroupKind() || kind.GroupKind() == manifest.CRDKind.GroupKind()
 }
 
 // assignLevels puts each object above all that it needs, and above every Namespace and CRD that does not need it.

@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
@@ -74,7 +75,8 @@ func TestWhatIsNoSecret(t *testing.T) {
 	} {
 		t.Run(source, func(t *testing.T) {
 			out := mustRender(t, compile(t, probe(strconv.Quote("${"+source+"}"))+secretResources), testInput(t, liveSecret))
-			equal(t, "x", out.Objects[len(out.Objects)-1].Manifest["x"], value(t, want))
+			i := slices.IndexFunc(out.Objects, func(o *render.Object) bool { return o.Ref.Name == "probe" })
+			equal(t, "x", out.Objects[i].Manifest["x"], value(t, want))
 		})
 	}
 }

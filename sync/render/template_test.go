@@ -41,7 +41,7 @@ func TestExpressions(t *testing.T) {
 		`${spec.users.map(spec, spec.name)}`:                                     `[ann, bob]`,
 		`${cel.bind(n, spec.replicas, lists.range(n).map(i, i * n))}`:            `[0, 3, 6]`,
 		`${sets.contains(['a', 'b'], ['a']) && type(spec.image) == string}`:      `true`,
-		`${regex.replace(spec.image, ':.*', '') + '-%03d'.format([7])}`:          `shop-007`,
+		`${regex.replace(spec.image, ':.*', '') + '-%.2f'.format([0.5])}`:        `shop-0.50`,
 		`${base64.decode(base64.encode(spec.image))}`:                            `shop:1`,
 		`${toJSON({'b': '<', 'a': [1]})}`:                                        `'{"a":[1],"b":"<"}'`,
 		`${toYAML(spec.users[1])}`:                                               `"name: bob\n"`,
@@ -115,6 +115,7 @@ func TestCostLimit(t *testing.T) {
 		"regex replace":   `cel.bind(s, ` + long + `, regex.replace(s, 'x', s))`,
 		"join":            `lists.range(20000).map(i, '').join(` + long + `)`,
 		"distinct":        `lists.range(50000).distinct()`,
+		"long pattern":    long + `.matches('(xy?){1000}z')`,
 		"precision":       `'%.999999f'.format([1.0])`,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -109,7 +109,13 @@ func (c *call) compilePattern() error {
 		return nil
 	}
 	source, _ := literal.Value().(types.String)
+	cost := patternCost(source)
+	if cost > MaxCost/100 {
+		// It is compiled when it has been paid for.
+		return nil
+	}
 	pattern, err := regexp.Compile(string(source))
+	c.price = func(ev *Evaluator, args []ref.Val) { ev.charge(ev.weigh(args[0]) * cost) }
 	c.function = &functions.Overload{Binary: func(text, _ ref.Val) ref.Val {
 		if s, ok := text.(types.String); ok {
 			return types.Bool(pattern.MatchString(string(s)))

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"strings"
 
 	"github.com/google/cel-go/common/operators"
@@ -149,10 +150,26 @@ func surchargeOf(function string) func(args []ref.Val, weights [4]int) int {
 	return nil
 }
 
-// patternCost is the cost of matching one unit of text. A counted repeat makes a pattern longer than it is written.
+// patternCost is the cost of matching one unit of text.
 func patternCost(pattern ref.Val) int {
-	const perRepeat = 16
-	return 1 + textLength(pattern)/4 + perRepeat*strings.Count(text(pattern), "{")
+	tree, err := syntax.Parse(text(pattern), syntax.Perl)
+	if err != nil {
+		// The call itself reports it.
+		return 1
+	}
+	return 1 + patternSize(tree)/4
+}
+
+// patternSize is about the number of states of a pattern. A counted repeat makes many more than are written.
+func patternSize(tree *syntax.Regexp) int {
+	size := 1
+	if tree.Op == syntax.OpLiteral {
+		size = len(tree.Rune)
+	}
+	for _, sub := range tree.Sub {
+		size += patternSize(sub)
+	}
+	return size * max(1, tree.Min, tree.Max)
 }
 
 func text(value ref.Val) string {
