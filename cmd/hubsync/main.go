@@ -42,6 +42,9 @@ func root() *cobra.Command {
 	cluster.AddFlags(cmd.PersistentFlags())
 	cmd.AddCommand(
 		install.Install(&cluster),
+		install.Uninstall(&cluster),
+		install.Join(&cluster),
+		install.Unjoin(&cluster),
 		version.Command(),
 	)
 	return cmd

@@ -64,18 +64,19 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	credential, err := credentials.Read(&secret)
 	if err != nil {
-		return reconcile.Result{}, reconcile.TerminalError(r.warn(&secret, fmt.Errorf("%w; %s", err, rejoin(&secret))))
+		return reconcile.Result{}, reconcile.TerminalError(r.warn(&secret, v1alpha1.ReasonInvalidKubeconfig, fmt.Errorf("%w; %s", err, rejoin(&secret))))
 	}
 	if wait := time.Until(credential.Due(r.lastRenewed(request.NamespacedName))); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
 
 	next, err := credential.Renew(ctx)
-	if apierrors.IsUnauthorized(err) {
+	if credentials.Refused(err) {
 		err = fmt.Errorf("the member refuses the credential: %s; %s", credential.Token.WhyRefused(), rejoin(&secret))
+		return reconcile.Result{}, r.warn(&secret, v1alpha1.ReasonUnauthorized, err)
 	}
 	if err != nil {
-		return reconcile.Result{}, r.warn(&secret, err)
+		return reconcile.Result{}, r.warn(&secret, "RenewalFailed", err)
 	}
 	patch := client.MergeFromWithOptions(secret.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	if secret.Data[v1alpha1.KubeconfigKey], err = next.Kubeconfig(); err != nil {
@@ -97,8 +98,9 @@ func rejoin(secret *corev1.Secret) string {
 	return fmt.Sprintf(`run "hubsync join %s --member-kubeconfig FILE" to get a new token`, secret.Name)
 }
 
-func (r *reconciler) warn(secret *corev1.Secret, err error) error {
-	r.events.Eventf(secret, nil, corev1.EventTypeWarning, "RenewalFailed", "Renew", "%.1000s", err.Error())
+// warn records an Event. Events of one reason are merged under the first message, so each cause has its own.
+func (r *reconciler) warn(secret *corev1.Secret, reason string, err error) error {
+	r.events.Eventf(secret, nil, corev1.EventTypeWarning, reason, "Renew", "%.1000s", err.Error())
 	return err
 }
 

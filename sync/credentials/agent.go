@@ -168,7 +168,7 @@ func (a *Agent) Start(ctx context.Context) error {
 				continue
 			}
 			retry = time.Now().Add(backoff.When(struct{}{}))
-			if apierrors.IsUnauthorized(err) {
+			if Refused(err) {
 				a.noteRefusal(a.state.Load().Token)
 			} else if ctx.Err() == nil {
 				log.Error(err, "Could not renew the hub credential; trying again", "expires", a.state.Load().Token.Expires)

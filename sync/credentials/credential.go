@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -121,6 +122,10 @@ func (c Credential) Renew(ctx context.Context) (Credential, error) {
 	c.Token, err = Issue(ctx, config, c.Token.Account, c.Policy.Lifetime)
 	return c, err
 }
+
+// Refused says whether an error of Renew means that the token is no good.
+// For some seconds a server still accepts the token of a deleted account, and only fails to find the account.
+func Refused(err error) bool { return apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) }
 
 // WhyRefused gives the likely reason why a server does not accept the token.
 func (t Token) WhyRefused() string {

@@ -1,0 +1,30 @@
+# What to install: hub or agent. A cluster that is both takes two releases.
+component: hub
+
+# The image that "make image" builds, at the place you pushed it to.
+image: hubsync:dev
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Further flags and environment variables, such as --log-level=debug or HTTPS_PROXY.
+extraArgs: []
+env: []
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+
+hub:
+  # Marks everything that this hub puts on members. Never change it: another name is another hub.
+  name: hub
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+
+agent:
+  # The ClusterRole with which the agent applies manifests.
+  clusterRole: cluster-admin
+  replicas: 1
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
