@@ -33,12 +33,8 @@ type Binding struct {
 	Depth int32 `json:"depth,omitempty"`
 	// References are the composites that this one refers to.
 	References []BoundReference `json:"references,omitempty"`
-	// Approved lists the ids of approved removals.
-	Approved []string `json:"approved,omitempty"`
 	// Connection asks for the connection details to be published.
 	Connection bool `json:"connection,omitempty"`
-	// Paused stops the composer's writes.
-	Paused bool `json:"paused,omitempty"`
 }
 
 // Recipe names a revision, and holds what teardown needs to know of it.
@@ -97,8 +93,15 @@ type BoundReference struct {
 	Type      TypeRef `json:"type"`
 	Composite string  `json:"composite"`
 
+	// FromFieldPath is the target's field whose value goes to the path To.
 	FromFieldPath string `json:"fromFieldPath,omitempty"`
-	ToFieldPath   string `json:"toFieldPath,omitempty"`
+	To            []Step `json:"to,omitempty"`
+}
+
+// Step leads into a field of a map, or into the item of a keyed list that has these key fields.
+type Step struct {
+	Field string                `json:"field,omitempty"`
+	Key   *runtime.RawExtension `json:"key,omitempty"`
 }
 
 // CompositeStatus is hubsync's part of a composite's status.

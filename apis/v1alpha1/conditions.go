@@ -50,6 +50,7 @@ const (
 	ReasonRenderFailed        = "RenderFailed"
 	ReasonUnknownKind         = "UnknownKind"
 	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
+	ReasonNamespaceNotFound   = "NamespaceNotFound"
 	ReasonApplyFailed         = "ApplyFailed"
 	ReasonImmutable           = "Immutable"
 	ReasonFieldFight          = "FieldFight"

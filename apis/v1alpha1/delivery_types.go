@@ -24,9 +24,37 @@ type DeliverySpec struct {
 	// +optional
 	Secrets []SecretVersion `json:"secrets,omitempty"`
 
-	// Remove tells the agent to delete the composite. Nothing else does: deleting a Delivery removes nothing.
+	// Order is what to do with a composite. A Delivery of what composites need has none.
+	Order `json:",inline"`
+}
+
+// Action is what to do with a composite on a member.
+// +kubebuilder:validation:Enum=Apply;Observe;Remove
+type Action string
+
+// The actions.
+const (
+	// ActionApply makes the composite as its manifest says.
+	ActionApply Action = "Apply"
+	// ActionObserve leaves it as it is.
+	ActionObserve Action = "Observe"
+	// ActionRemove deletes it. Nothing else does.
+	ActionRemove Action = "Remove"
+)
+
+// Order is an Action, and what must reach the composite under any action.
+type Order struct {
+	// Action is Apply, Observe or Remove. Only Remove deletes a composite: deleting a Delivery removes nothing.
 	// +optional
-	Remove bool `json:"remove,omitempty"`
+	Action Action `json:"action,omitempty"`
+
+	// Paused stops the composer's writes.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// Approved holds the ids of approved removals, with commas between.
+	// +optional
+	Approved string `json:"approved,omitempty"`
 }
 
 // Report is a member's answer about one composite.
@@ -35,6 +63,14 @@ type Report struct {
 	// Digest is the intent that the member's composer last worked on.
 	// +optional
 	Digest string `json:"digest,omitempty"`
+
+	// Revision names the CompositionRevision that the composite has.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// Failed is true when the composite itself could not be written. Reason and Message say why.
+	// +optional
+	Failed bool `json:"failed,omitempty"`
 
 	// Gone is true when the member has no such composite.
 	// +optional
@@ -70,6 +106,10 @@ type Report struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
 	Status *runtime.RawExtension `json:"status,omitempty"`
+
+	// Connection is the version of the composite's connection Secret, if it has one.
+	// +optional
+	Connection string `json:"connection,omitempty"`
 
 	// Choice is the composition that a member which composes by itself has chosen.
 	// +kubebuilder:validation:Schemaless

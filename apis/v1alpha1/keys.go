@@ -37,6 +37,12 @@ const (
 	AnnotationAdopted = KeyPrefix + "adopted"
 	// AnnotationDecision holds the Decision of a claim or template.
 	AnnotationDecision = KeyPrefix + "decision"
+	// AnnotationSecretVersion changes with a Secret's content, and says nothing about it.
+	AnnotationSecretVersion = KeyPrefix + "secret-version"
+	// AnnotationOrphans, on a heartbeat Lease, lists the first owners whose composites have no Delivery.
+	AnnotationOrphans = KeyPrefix + "orphans"
+	// AnnotationOrphanCount, on a heartbeat Lease, counts all of those.
+	AnnotationOrphanCount = KeyPrefix + "orphan-count"
 	// AnnotationClusterID, on a heartbeat Lease, is the id of the agent's cluster.
 	AnnotationClusterID = KeyPrefix + "cluster-id"
 	// AnnotationVersion, on a heartbeat Lease, is the Kubernetes version of the agent's cluster.
@@ -73,6 +79,8 @@ const (
 	RoleSync       Role = "sync"
 	RoleCompose    Role = "compose"
 	RoleReferences Role = "references"
+	// RoleControl passes on a pause and approvals, which must reach a composite that nothing else is applied to.
+	RoleControl Role = "control"
 )
 
 // FieldManager is the manager of this role's writes to a member.

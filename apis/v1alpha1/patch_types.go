@@ -127,6 +127,7 @@ type PatchSet struct {
 type Environment struct {
 	// Patches run before those of any resource. FromCompositeFieldPath, ToEnvironmentFieldPath and CombineFromComposite
 	// write to the environment; ToCompositeFieldPath, FromEnvironmentFieldPath and CombineToComposite to the composite.
+	// The toFieldPath "." merges an object into the whole environment.
 	// +listType=atomic
 	// +optional
 	Patches []Patch `json:"patches,omitempty"`
@@ -213,4 +214,9 @@ type ConnectionDetail struct {
 	// Value is a constant. It is not secret.
 	// +optional
 	Value *string `json:"value,omitempty"`
+
+	// Transforms change the value of fromFieldPath, for example to decode the data of a Secret.
+	// +listType=atomic
+	// +optional
+	Transforms []Transform `json:"transforms,omitempty"`
 }

@@ -68,10 +68,21 @@ type Decision struct {
 	Named []string `json:"named,omitempty"`
 	// Selected are the members that were chosen in any other way.
 	Selected []string `json:"selected,omitempty"`
-	// Leaving are the members that are no longer chosen and may still hold the composite, each with the id of that removal.
+	// Leaving are the members that are no longer chosen and may still hold the composite. Each has DepartRemove,
+	// DepartMove, or the id by which its removal is approved.
 	Leaving map[string]string `json:"leaving,omitempty"`
 	// Revision is the revision that the update policy Manual keeps.
 	Revision string `json:"revision,omitempty"`
 	// References are the claims that selectors chose, by the reference's name.
 	References map[string]string `json:"references,omitempty"`
+	// Generated is true once random strings have been made, so that a lost Secret is not silently replaced.
+	Generated bool `json:"generated,omitempty"`
 }
+
+// The departures that need no approval.
+const (
+	// DepartRemove is for a member whose name was taken out of clusterNames.
+	DepartRemove = "remove"
+	// DepartMove is for a member of a count that is not needed any more. It is left once the others are Ready.
+	DepartMove = "move"
+)

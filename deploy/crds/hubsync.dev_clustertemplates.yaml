@@ -78,6 +78,7 @@ spec:
                     description: |-
                       Patches run before those of any resource. FromCompositeFieldPath, ToEnvironmentFieldPath and CombineFromComposite
                       write to the environment; ToCompositeFieldPath, FromEnvironmentFieldPath and CombineToComposite to the composite.
+                      The toFieldPath "." merges an object into the whole environment.
                     items:
                       description: Patch copies a value between a resource and the
                         composite or the environment, which starts as a copy of values.
@@ -1014,6 +1015,207 @@ spec:
                           name:
                             description: Name of the key. Unset is fromConnectionSecretKey.
                             type: string
+                          transforms:
+                            description: Transforms change the value of fromFieldPath,
+                              for example to decode the data of a Secret.
+                            items:
+                              description: Transform changes the value that a patch
+                                carries.
+                              properties:
+                                convert:
+                                  description: Convert changes the value's type.
+                                  properties:
+                                    format:
+                                      description: 'Format says how to read a string:
+                                        quantity, such as 250m, for float64, and json
+                                        for object and array.'
+                                      enum:
+                                      - none
+                                      - quantity
+                                      - json
+                                      type: string
+                                    toType:
+                                      description: ToType is the type of the result.
+                                      enum:
+                                      - string
+                                      - int
+                                      - int64
+                                      - bool
+                                      - float64
+                                      - object
+                                      - array
+                                      type: string
+                                  required:
+                                  - toType
+                                  type: object
+                                map:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: Map replaces a string by its value
+                                    here. A string that is not a key is an error.
+                                  type: object
+                                match:
+                                  description: Match replaces a string by the result
+                                    of the first pattern that it matches.
+                                  properties:
+                                    fallbackTo:
+                                      description: FallbackTo is Value, the default,
+                                        or Input to keep a string that no pattern
+                                        matches.
+                                      enum:
+                                      - Value
+                                      - Input
+                                      type: string
+                                    fallbackValue:
+                                      description: FallbackValue is the result if
+                                        no pattern matches. Unset is null.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    patterns:
+                                      description: Patterns are tried in order.
+                                      items:
+                                        description: MatchPattern is one case of a
+                                          MatchTransform.
+                                        properties:
+                                          literal:
+                                            description: Literal must equal the string.
+                                            type: string
+                                          regexp:
+                                            description: Regexp, in Go's syntax, must
+                                              match a part of the string.
+                                            type: string
+                                          result:
+                                            description: Result replaces the string.
+                                              Unset is null.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          type:
+                                            description: Type is literal, the default,
+                                              or regexp.
+                                            enum:
+                                            - literal
+                                            - regexp
+                                            type: string
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  type: object
+                                math:
+                                  description: Math multiplies or bounds a number.
+                                  properties:
+                                    clampMax:
+                                      description: ClampMax replaces anything higher.
+                                      format: int64
+                                      type: integer
+                                    clampMin:
+                                      description: ClampMin replaces anything lower.
+                                      format: int64
+                                      type: integer
+                                    multiply:
+                                      description: Multiply is the factor.
+                                      format: int64
+                                      type: integer
+                                    type:
+                                      description: Type names the field that holds
+                                        the operand. Unset is Multiply.
+                                      enum:
+                                      - Multiply
+                                      - ClampMin
+                                      - ClampMax
+                                      type: string
+                                  type: object
+                                string:
+                                  description: String makes a string of the value.
+                                  properties:
+                                    convert:
+                                      description: Convert is a change of case, an
+                                        encoding or a hash, for the type Convert.
+                                      enum:
+                                      - ToUpper
+                                      - ToLower
+                                      - ToBase64
+                                      - FromBase64
+                                      - ToJson
+                                      - ToSha1
+                                      - ToSha256
+                                      - ToSha512
+                                      - ToAdler32
+                                      type: string
+                                    fmt:
+                                      description: Format is a Go format string with
+                                        one verb, for the type Format.
+                                      type: string
+                                    join:
+                                      description: Join makes one string of a list.
+                                      properties:
+                                        separator:
+                                          description: Separator goes between the
+                                            items.
+                                          type: string
+                                      required:
+                                      - separator
+                                      type: object
+                                    regexp:
+                                      description: Regexp takes a part of the string.
+                                      properties:
+                                        group:
+                                          description: Group is the number of the
+                                            group to take. Unset takes the whole match.
+                                          format: int32
+                                          minimum: 0
+                                          type: integer
+                                        match:
+                                          description: Match is a regular expression
+                                            in Go's syntax. A string that it does
+                                            not match is an error.
+                                          type: string
+                                      required:
+                                      - match
+                                      type: object
+                                    replace:
+                                      description: Replace replaces every occurrence
+                                        of a text.
+                                      properties:
+                                        replace:
+                                          description: Replace takes its place.
+                                          type: string
+                                        search:
+                                          description: Search is the text to find.
+                                          type: string
+                                      required:
+                                      - replace
+                                      - search
+                                      type: object
+                                    trim:
+                                      description: Trim is the text that TrimPrefix
+                                        or TrimSuffix removes.
+                                      type: string
+                                    type:
+                                      description: Type of the operation. Unset is
+                                        Format.
+                                      enum:
+                                      - Format
+                                      - Convert
+                                      - TrimPrefix
+                                      - TrimSuffix
+                                      - Regexp
+                                      - Join
+                                      - Replace
+                                      type: string
+                                  type: object
+                                type:
+                                  description: Type names the field that holds the
+                                    settings.
+                                  enum:
+                                  - map
+                                  - match
+                                  - math
+                                  - string
+                                  - convert
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
                           type:
                             description: |-
                               Type says which of the other fields gives the value. Unset takes the first that is set of

@@ -55,6 +55,18 @@ spec:
           spec:
             description: DeliverySpec is an instruction to an agent.
             properties:
+              action:
+                description: 'Action is Apply, Observe or Remove. Only Remove deletes
+                  a composite: deleting a Delivery removes nothing.'
+                enum:
+                - Apply
+                - Observe
+                - Remove
+                type: string
+              approved:
+                description: Approved holds the ids of approved removals, with commas
+                  between.
+                type: string
               clusterID:
                 description: ClusterID is the cluster that this is meant for. The
                   agent of any other leaves it alone.
@@ -70,9 +82,8 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
-              remove:
-                description: 'Remove tells the agent to delete the composite. Nothing
-                  else does: deleting a Delivery removes nothing.'
+              paused:
+                description: Paused stops the composer's writes.
                 type: boolean
               secrets:
                 description: Secrets are the Secrets, in this namespace, that are
@@ -128,10 +139,18 @@ spec:
                   by itself has chosen.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              connection:
+                description: Connection is the version of the composite's connection
+                  Secret, if it has one.
+                type: string
               digest:
                 description: Digest is the intent that the member's composer last
                   worked on.
                 type: string
+              failed:
+                description: Failed is true when the composite itself could not be
+                  written. Reason and Message say why.
+                type: boolean
               gone:
                 description: Gone is true when the member has no such composite.
                 type: boolean
@@ -168,6 +187,10 @@ spec:
                 type: boolean
               reason:
                 description: Reason is the cause in one word.
+                type: string
+              revision:
+                description: Revision names the CompositionRevision that the composite
+                  has.
                 type: string
               status:
                 description: Status holds the composite's own status fields.

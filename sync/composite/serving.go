@@ -1,0 +1,62 @@
+package composite
+
+import (
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/kube"
+	"hubsync.dev/hubsync/sync/problem"
+)
+
+// Serving is what a live CRD says of its kind.
+type Serving struct {
+	Spec struct {
+		Group    string                              `json:"group"`
+		Names    extv1.CustomResourceDefinitionNames `json:"names"`
+		Scope    extv1.ResourceScope                 `json:"scope"`
+		Versions []struct {
+			Name    string `json:"name"`
+			Storage bool   `json:"storage"`
+		} `json:"versions"`
+	} `json:"spec"`
+	Status extv1.CustomResourceDefinitionStatus `json:"status"`
+}
+
+// ReadCRD reads a live CRD. The error says why it does not serve its kind yet.
+func ReadCRD(crd *kube.Object) (Serving, error) {
+	serving, err := kube.Decode[Serving](crd)
+	if err != nil {
+		return serving, err
+	}
+	established := false
+	for _, c := range serving.Status.Conditions {
+		if c.Type == extv1.NamesAccepted && c.Status == extv1.ConditionFalse {
+			return serving, problem.New(v1alpha1.ReasonConflict, "the CRD %s is not served: %s; choose other names", crd.Name, c.Message)
+		}
+		established = established || (c.Type == extv1.Established && c.Status == extv1.ConditionTrue)
+	}
+	if !established {
+		return serving, problem.ErrPending
+	}
+	return serving, nil
+}
+
+// Kind is the served kind, at its storage version.
+func (s Serving) Kind() schema.GroupVersionKind {
+	gvk := schema.GroupVersionKind{Group: s.Spec.Group, Kind: s.Spec.Names.Kind}
+	for _, version := range s.Spec.Versions {
+		if version.Storage {
+			gvk.Version = version.Name
+		}
+	}
+	return gvk
+}
+
+// KindOfCRD returns the kind that the manifest of a CRD defines.
+func KindOfCRD(crd map[string]any) schema.GroupKind {
+	group, _, _ := unstructured.NestedString(crd, "spec", "group")
+	kind, _, _ := unstructured.NestedString(crd, "spec", "names", "kind")
+	return schema.GroupKind{Group: group, Kind: kind}
+}

@@ -1,0 +1,147 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"hubsync.dev/hubsync/sync/manifest"
+)
+
+const (
+	pageSize = 500
+	// maxListed bounds the objects of one selection, and maxListBytes their size.
+	maxListed    = 1_000_000
+	maxListBytes = 4 << 30
+	listTimeout  = 2 * time.Minute
+	// watchPeriod is the least time after which a watch is opened anew.
+	watchPeriod = 10 * time.Minute
+)
+
+// Selection is some of the objects of one kind.
+type Selection struct {
+	GVK schema.GroupVersionKind
+	// Namespace, Name and the label selector Labels narrow it, where set.
+	Namespace, Name, Labels string
+	// User is impersonated, if set.
+	User string
+}
+
+// Only selects one object.
+func Only(ref manifest.Ref) Selection {
+	return Selection{GVK: ref.GroupVersionKind, Namespace: ref.Namespace, Name: ref.Name}
+}
+
+// stream opens a request about a selection, and hands its JSON to read, which calls next before each object.
+func (c *Client) stream(ctx context.Context, s Selection, query url.Values, timeout time.Duration, read func(dec *jsontext.Decoder, next func()) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	path, err := c.path(ctx, manifest.Ref{GroupVersionKind: s.GVK, Namespace: s.Namespace})
+	if err != nil {
+		return err
+	}
+	if s.Labels != "" {
+		query.Set("labelSelector", s.Labels)
+	}
+	if s.Name != "" {
+		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", s.Name).String())
+	}
+	body, err := c.As(s.User).open(ctx, path, request{method: http.MethodGet, query: query})
+	if err != nil {
+		return c.explain(s.GVK, err)
+	}
+	defer func() { _ = body.Close() }()
+	limit := &bounded{r: body, left: MaxReply}
+	return withoutValue(read(jsontext.NewDecoder(limit, lenient), func() { limit.left = MaxReply }))
+}
+
+// List reads a selection as it is now, and returns the resourceVersion to watch from.
+func (c *Client) List(ctx context.Context, s Selection) (objects []*Object, resourceVersion string, err error) {
+	var page metav1.ListMeta
+	var size int64
+	for {
+		query := url.Values{"limit": {strconv.Itoa(pageSize)}, "continue": {page.Continue}}
+		page = metav1.ListMeta{}
+		err := c.stream(ctx, s, query, listTimeout, func(dec *jsontext.Decoder, next func()) error {
+			defer func() { size += dec.InputOffset() }()
+			return readList(dec, &page, func() error {
+				if len(objects) >= maxListed || size+dec.InputOffset() > maxListBytes {
+					return fmt.Errorf("the server lists more than %d objects or %d GiB", maxListed, maxListBytes>>30)
+				}
+				next()
+				var w wireObject
+				err := json.UnmarshalDecode(dec, &w)
+				objects = append(objects, w.object(s.GVK))
+				return err
+			})
+		})
+		if err != nil {
+			return nil, "", err
+		}
+		if page.Continue == "" {
+			return objects, page.ResourceVersion, nil
+		}
+	}
+}
+
+// readList walks a list, and calls item with the decoder in front of each of its items.
+func readList(dec *jsontext.Decoder, meta *metav1.ListMeta, item func() error) error {
+	items := json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *listItem) error { return item() })
+	list := struct {
+		Metadata *metav1.ListMeta `json:"metadata"`
+		Items    []listItem       `json:"items"`
+	}{Metadata: meta}
+	if err := json.UnmarshalDecode(dec, &list, json.WithUnmarshalers(items)); err != nil {
+		return err
+	}
+	if list.Items == nil && meta.ResourceVersion == "" {
+		return errors.New("the reply is not a list")
+	}
+	return nil
+}
+
+type listItem struct{}
+
+// Watch hands on each change of a selection after a resourceVersion. It returns nil when the server ends the watch.
+func (c *Client) Watch(ctx context.Context, s Selection, resourceVersion string, handle func(watch.EventType, *Object)) error {
+	period := watchPeriod + rand.N(watchPeriod) //nolint:gosec // only spreads the load
+	query := url.Values{
+		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {resourceVersion},
+		"timeoutSeconds": {strconv.Itoa(int(period.Seconds()))},
+	}
+	return c.stream(ctx, s, query, period+requestTimeout, func(dec *jsontext.Decoder, next func()) error {
+		for {
+			next()
+			var event struct {
+				Type   watch.EventType `json:"type"`
+				Object wireObject      `json:"object"`
+			}
+			switch err := json.UnmarshalDecode(dec, &event); {
+			case errors.Is(err, io.EOF):
+				return nil
+			case err != nil:
+				return err
+			}
+			o := event.Object.object(s.GVK)
+			if event.Type == watch.Error {
+				status, err := Decode[metav1.Status](o)
+				return errors.Join(err, &apierrors.StatusError{ErrStatus: status})
+			}
+			handle(event.Type, o)
+		}
+	})
+}
