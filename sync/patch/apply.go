@@ -86,13 +86,9 @@ func (st *step) run(s *Scope, resource map[string]any) error {
 	case missing != nil:
 		return nil
 	}
-	for i, t := range st.transforms {
-		if value, err = t(value); err == nil {
-			err = checkSize(value)
-		}
-		if err != nil {
-			return fmt.Errorf("%s.transforms[%d], on %s: %w", st.Patch, i, st.Reads[0], err)
-		}
+	value, failed, err := applyTransforms(st.transforms, value)
+	if err != nil {
+		return fmt.Errorf("%s.transforms[%d], on %s: %w", st.Patch, failed, st.Reads[0], err)
 	}
 	if err := st.write(s, resource, value); err != nil {
 		return fmt.Errorf("%s: cannot write %s of %s: %w", st.Patch, st.Write, st.To, err)
@@ -130,6 +126,9 @@ func (st *step) write(s *Scope, target map[string]any, value any) error {
 		}
 		target = s.objects[st.To]
 	}
+	if st.whole {
+		return st.writeKeys(target, value)
+	}
 	paths := []fieldpath.Path{st.Write}
 	if st.wildcard {
 		if paths = st.Write.Expand(target); len(paths) == 0 {
@@ -144,6 +143,20 @@ func (st *step) write(s *Scope, target map[string]any, value any) error {
 			_, err = put(target, path, value, st.merge)
 		}
 		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeKeys writes each key of an object to the top of target.
+func (st *step) writeKeys(target map[string]any, value any) error {
+	object, ok := value.(map[string]any)
+	if !ok {
+		return wrongType(value, "an object")
+	}
+	for key, item := range object {
+		if _, err := put(target, fieldpath.Fields(key), item, st.merge); err != nil {
 			return err
 		}
 	}

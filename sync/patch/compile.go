@@ -19,6 +19,9 @@ import (
 // MaxPatches is the most patches that one resource may have, those of its patch sets included.
 const MaxPatches = 10000
 
+// WholeEnvironment is the toFieldPath that writes each key of an object to the top of the environment.
+const WholeEnvironment = "."
+
 // Place is an object that patches read or write.
 type Place uint8
 
@@ -54,6 +57,8 @@ type step struct {
 	transforms []transform
 	merge      *v1alpha1.MergeOptions
 	wildcard   bool
+	// whole is true if the patch writes to WholeEnvironment.
+	whole bool
 }
 
 // direction is what a patch type means.
@@ -207,6 +212,9 @@ func compileStep(p *v1alpha1.Patch, directions map[v1alpha1.PatchType]direction)
 	}
 	if err != nil {
 		return step{}, err
+	}
+	if s.whole = target == WholeEnvironment && s.To == Environment; s.whole {
+		target = "[*]"
 	}
 	if s.Write, err = parse("toFieldPath", target); err != nil {
 		return step{}, err

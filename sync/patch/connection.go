@@ -2,6 +2,7 @@ package patch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,10 +15,11 @@ import (
 
 // detail is a compiled connection detail. It has a secretKey, a path, or else a value.
 type detail struct {
-	name      string
-	secretKey string
-	path      fieldpath.Path
-	value     string
+	name       string
+	secretKey  string
+	path       fieldpath.Path
+	value      string
+	transforms []transform
 }
 
 // HasConnectionDetails reports whether the resource gives any.
@@ -29,7 +31,7 @@ func (p *Program) ReadsConnectionSecret() bool {
 }
 
 // ConnectionDetails adds to into the details of an object that exists. secret holds the keys of its own
-// connection Secret, and may be nil. A detail whose source is missing is left out.
+// connection Secret, and may be nil. A detail is left out if its source is missing or a transform fails.
 func (p *Program) ConnectionDetails(into map[string][]byte, live map[string]any, secret map[string][]byte) {
 	for _, d := range p.details {
 		switch {
@@ -38,8 +40,7 @@ func (p *Program) ConnectionDetails(into map[string][]byte, live map[string]any,
 				into[d.name] = b
 			}
 		case d.path != nil:
-			v, ok := d.path.Get(live)
-			if b, err := bytesOf(v); ok && err == nil {
+			if b, ok := d.read(live); ok {
 				into[d.name] = b
 			}
 		default:
@@ -48,7 +49,21 @@ func (p *Program) ConnectionDetails(into map[string][]byte, live map[string]any,
 	}
 }
 
-func detailType(c *v1alpha1.ConnectionDetail) v1alpha1.ConnectionDetailType {
+func (d *detail) read(live map[string]any) ([]byte, bool) {
+	v, ok := d.path.Get(live)
+	if !ok {
+		return nil, false
+	}
+	v, _, err := applyTransforms(d.transforms, v)
+	if err != nil {
+		return nil, false
+	}
+	b, err := bytesOf(v)
+	return b, err == nil
+}
+
+// DetailType returns the type that a connection detail has or implies.
+func DetailType(c *v1alpha1.ConnectionDetail) v1alpha1.ConnectionDetailType {
 	switch {
 	case c.Type != "":
 		return c.Type
@@ -61,7 +76,7 @@ func detailType(c *v1alpha1.ConnectionDetail) v1alpha1.ConnectionDetailType {
 }
 
 func compileDetail(c *v1alpha1.ConnectionDetail) (d detail, err error) {
-	switch detailType(c) {
+	switch DetailType(c) {
 	case v1alpha1.DetailFromSecretKey:
 		if d.secretKey = c.FromConnectionSecretKey; d.secretKey == "" {
 			return d, required("fromConnectionSecretKey")
@@ -77,6 +92,12 @@ func compileDetail(c *v1alpha1.ConnectionDetail) (d detail, err error) {
 		d.value = *c.Value
 	default:
 		return d, unknown("type", string(c.Type), "FromConnectionSecretKey", "FromFieldPath", "FromValue")
+	}
+	if d.path == nil && len(c.Transforms) > 0 {
+		return d, errors.New("transforms: only the type FromFieldPath can have them")
+	}
+	if d.transforms, err = compileEach("transforms", c.Transforms, compileTransform); err != nil {
+		return d, err
 	}
 	if d.name = cmp.Or(c.Name, d.secretKey); d.name == "" {
 		return d, required("name")

@@ -30,11 +30,20 @@ func compileConvert(c v1alpha1.ConvertTransform) (transform, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := choose("format", cmp.Or(c.Format, "none"), formats)
-	if err != nil {
-		return nil, fmt.Errorf("%w, for toType %s", err, c.ToType)
+	name := cmp.Or(c.Format, "none")
+	if t, ok := formats[name]; ok {
+		return t, nil
 	}
-	return t, nil
+	if name != "none" && name != "quantity" && name != "json" {
+		return nil, unknown("format", name, "none", "quantity", "json")
+	}
+	// A format that does not suit the type still passes a value that needs no conversion.
+	return func(v any) (any, error) {
+		if have := fmt.Sprintf("%T", v); have == c.ToType || have == "int64" && c.ToType == "int" {
+			return v, nil
+		}
+		return nil, fmt.Errorf("%s cannot become %s with the format %s", describe(v), c.ToType, name)
+	}, nil
 }
 
 const scalar = "a string, number or boolean"

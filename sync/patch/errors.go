@@ -48,24 +48,27 @@ func parse(field, text string) (fieldpath.Path, error) {
 	return p, nil
 }
 
-// wrongType describes a value by its type alone, since the value may be secret.
 func wrongType(v any, want string) error {
-	got := "of another type"
+	return fmt.Errorf("the value is %s, not %s", describe(v), want)
+}
+
+// describe gives the type of a value and no more, since the value may be secret.
+func describe(v any) string {
 	switch v.(type) {
 	case nil:
-		got = "null"
+		return "null"
 	case string:
-		got = "a string"
+		return "a string"
 	case bool:
-		got = "a boolean"
+		return "a boolean"
 	case int64:
-		got = "an integer"
+		return "an integer"
 	case float64:
-		got = "a number"
+		return "a number"
 	case []any:
-		got = "a list"
+		return "a list"
 	case map[string]any:
-		got = "an object"
+		return "an object"
 	}
-	return fmt.Errorf("the value is %s, not %s", got, want)
+	return "of another type"
 }

@@ -19,6 +19,19 @@ import (
 // transform makes one value of another. It does not change its input, and its result is read-only.
 type transform func(any) (any, error)
 
+// applyTransforms returns the result of a chain, or the index of the transform that failed.
+func applyTransforms(chain []transform, v any) (result any, failed int, err error) {
+	for i, t := range chain {
+		if v, err = t(v); err != nil {
+			return nil, i, err
+		}
+		if err := checkSize(v); err != nil {
+			return nil, i, err
+		}
+	}
+	return v, 0, nil
+}
+
 func compileTransform(t *v1alpha1.Transform) (transform, error) {
 	switch t.Type {
 	case "map":
