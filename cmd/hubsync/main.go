@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/imports"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/install"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/version"
 )
@@ -45,6 +46,7 @@ func root() *cobra.Command {
 		install.Uninstall(&cluster),
 		install.Join(&cluster),
 		install.Unjoin(&cluster),
+		imports.Command(),
 		version.Command(),
 	)
 	return cmd

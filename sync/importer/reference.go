@@ -1,0 +1,255 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/fieldpath"
+	"hubsync.dev/hubsync/sync/manifest"
+	"hubsync.dev/hubsync/sync/patch"
+)
+
+// referent is an object that an Object refers to.
+type referent struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	Namespace  string `json:"namespace"`
+	FieldPath  string `json:"fieldPath"`
+}
+
+func (r referent) kind() schema.GroupKind {
+	return schema.FromAPIVersionAndKind(cmp.Or(r.APIVersion, "kubernetes.crossplane.io/v1alpha1"), cmp.Or(r.Kind, "Object")).GroupKind()
+}
+
+type objectReference struct {
+	DependsOn   *referent `json:"dependsOn"`
+	PatchesFrom *referent `json:"patchesFrom"`
+	ToFieldPath string    `json:"toFieldPath"`
+}
+
+// link is a reference that has been checked.
+type link struct {
+	referent
+	// field is where the Object's spec has the referent.
+	field string
+	// from and to are nil if the reference copies nothing.
+	from, to fieldpath.Path
+}
+
+func (w *wrapper) links() (links []link) {
+	for i, r := range w.References {
+		l := link{field: fmt.Sprintf("references[%d].patchesFrom", i)}
+		switch {
+		case r.PatchesFrom != nil:
+			l.referent = *r.PatchesFrom
+		case r.DependsOn != nil:
+			l.referent, l.field = *r.DependsOn, fmt.Sprintf("references[%d].dependsOn", i)
+		default:
+			continue
+		}
+		w.patched(fmt.Sprintf("references[%d].toFieldPath", i), "that of the base would count")
+		if r.PatchesFrom != nil && l.FieldPath != "" {
+			var fromErr, toErr error
+			l.from, fromErr = fieldpath.Parse(l.FieldPath)
+			l.to, toErr = fieldpath.Parse(cmp.Or(r.ToFieldPath, l.FieldPath))
+			if err := cmp.Or(fromErr, toErr); err != nil {
+				w.site.at("references[%d]", i).fail("%v", err)
+				continue
+			}
+		}
+		links = append(links, l)
+	}
+	w.patchedBeyond("references", len(w.References))
+	return links
+}
+
+// patchedBeyond reports patches that add items to a list of the spec.
+func (w *wrapper) patchedBeyond(list string, length int) {
+	for _, p := range writers(w.patches, path("spec."+list)) {
+		if to := target(p); len(to) < 3 || to[2].Kind == fieldpath.Index && to[2].Index >= length {
+			w.site.at("%s", list).lose(LossObjects, "a patch to %s adds items, and hubsync knows only those of the base", to)
+		}
+	}
+}
+
+func (b *builder) addReferences(p *part) {
+	for _, l := range p.wrapper.links() {
+		b.addLink(p, l)
+	}
+}
+
+// addLink makes p wait for the referent, and copies its field by way of the environment.
+func (b *builder) addLink(p *part, l link) {
+	s := p.wrapper.site.at("%s", l.field)
+	source := b.resolve(p.wrapper, l.referent, l.field)
+	if source == nil {
+		return
+	}
+	if l.from != nil && source.wrapper != nil && isObject(l.kind()) {
+		var ok bool
+		if l.from, ok = inManifest(l.from); !ok {
+			s.lose(LossReferences, "it reads a field of the Object itself, not of its manifest")
+		}
+	}
+	if source == p {
+		s.fail("an Object cannot refer to itself")
+		return
+	}
+	if !slices.Contains(p.DependsOn, source.Name) {
+		p.DependsOn = append(p.DependsOn, source.Name)
+	}
+	if l.from == nil {
+		return
+	}
+	slot := fmt.Sprintf("referenced.resource%d.field%d", slices.Index(b.parts, p), len(p.Patches))
+	source.Patches = append(source.Patches, v1alpha1.Patch{Type: v1alpha1.PatchToEnvironment, FromFieldPath: l.from.String(), ToFieldPath: slot})
+	p.Patches = append(p.Patches, v1alpha1.Patch{
+		Type: v1alpha1.PatchFromEnvironment, FromFieldPath: slot, ToFieldPath: l.to.String(),
+		Policy: &v1alpha1.PatchPolicy{FromFieldPath: v1alpha1.SourceRequired},
+	})
+}
+
+// resolve returns the resource that a referent at a field of the Object's spec stands for.
+// If the blueprint has none, it adds one that is only observed.
+func (b *builder) resolve(w *wrapper, r referent, field string) *part {
+	s := w.site.at("%s", field)
+	for _, literal := range []string{"apiVersion", "kind", "fieldPath"} {
+		if w.patched(field+"."+literal, "the reference would be left out") {
+			return nil
+		}
+	}
+	names, nameOK := project(w.patches, path("spec."+field+".name"), namePath)
+	namespaces, namespaceOK := project(w.patches, path("spec."+field+".namespace"), namespacePath)
+	if !nameOK || !namespaceOK || r.Name == "" && len(names) == 0 {
+		s.at("name").fail("a value is required")
+		return nil
+	}
+	name, namespace := origin{r.Name, names}, origin{r.Namespace, namespaces}
+	var unsure *part
+	for _, other := range b.parts {
+		base, patches := other.base, b.inline(other.Patches)
+		if isObject(r.kind()) && other.wrapper != nil {
+			base, patches = other.wrapper.base, other.wrapper.patches
+		}
+		if manifest.RefOf(base).GroupKind() != r.kind() {
+			continue
+		}
+		if name.reportedBy(patches) || name.is(base, patches, namePath) && (isObject(r.kind()) || namespace.is(base, patches, namespacePath)) {
+			return other
+		}
+		if len(names)+len(writers(patches, namePath)) > 0 && !slices.Equal(other.ManagementPolicies, observeOnly) {
+			unsure = other
+		}
+	}
+	if isObject(r.kind()) {
+		s.lose(LossReferences, "the Object %s is not among those that are imported with this one, for the same ProviderConfig", cmp.Or(r.Name, "that a patch names"))
+		return nil
+	}
+	if unsure != nil {
+		s.note("taken to be another %s than the resource %s; if they are the same, use that resource in place of the observed one", r.Kind, unsure.Name)
+	}
+	metadata := map[string]any{"name": r.Name, "namespace": r.Namespace}
+	for key, value := range metadata {
+		if value == "" {
+			delete(metadata, key)
+		}
+	}
+	observer := &part{site: s, base: map[string]any{"apiVersion": r.APIVersion, "kind": r.Kind, "metadata": metadata}, Resource: v1alpha1.Resource{
+		Name:               unique("observed-"+strings.ToLower(r.Kind), func(name string) bool { return b.part(name) != nil }),
+		Patches:            slices.Concat(names, namespaces),
+		ReadinessChecks:    []v1alpha1.ReadinessCheck{created},
+		ManagementPolicies: observeOnly,
+	}}
+	if r.Name == "" {
+		observer.Patches[0].Policy = &v1alpha1.PatchPolicy{FromFieldPath: v1alpha1.SourceRequired}
+	}
+	b.parts = append(b.parts, observer)
+	return observer
+}
+
+// origin is how a name comes about: a literal, which patches may replace.
+type origin struct {
+	literal string
+	patches []v1alpha1.Patch
+}
+
+// is says whether a field of a resource comes about in the same way.
+func (o origin) is(base map[string]any, patches []v1alpha1.Patch, field fieldpath.Path) bool {
+	theirs, _ := project(patches, field, field)
+	if len(o.patches) == 0 || len(theirs) == 0 {
+		return len(o.patches) == len(theirs) && o.literal == text(base, field)
+	}
+	// The last patch is the one that counts.
+	a, b := o.patches[len(o.patches)-1], theirs[len(theirs)-1]
+	return readsEnvironment(a) == readsEnvironment(b) && slices.Equal(path(a.FromFieldPath), path(b.FromFieldPath)) &&
+		reflect.DeepEqual(a.Combine, b.Combine) && reflect.DeepEqual(a.Transforms, b.Transforms)
+}
+
+// reportedBy says whether the name is read from where a resource with these patches reports its own.
+func (o origin) reportedBy(patches []v1alpha1.Patch) bool {
+	if len(o.patches) != 1 || len(o.patches[0].Transforms) > 0 || combines(o.patches[0]) {
+		return false
+	}
+	read := o.patches[0]
+	return slices.ContainsFunc(patches, func(p v1alpha1.Patch) bool {
+		return !isInbound(p) && writesEnvironment(p) == readsEnvironment(read) && len(p.Transforms) == 0 &&
+			slices.Equal(path(p.FromFieldPath), namePath) && slices.Equal(target(p), path(read.FromFieldPath))
+	})
+}
+
+type objectDetail struct {
+	referent `json:",inline"`
+	Key      string `json:"toConnectionSecretKey"`
+}
+
+// addConnectionDetails moves each detail that p took from its Object's connection Secret to the object that it came from.
+func (b *builder) addConnectionDetails(p *part) {
+	w, details := p.wrapper, p.ConnectionDetails
+	// Details that other Objects have moved here are already converted.
+	p.ConnectionDetails = slices.Clone(details[w.details:])
+	w.patchedBeyond("connectionDetails", len(w.ConnectionDetails))
+	for i, d := range details[:w.details] {
+		s := p.site.at("connectionDetails[%d]", i)
+		switch patch.DetailType(&d) {
+		case v1alpha1.DetailFromSecretKey:
+			b.addSecretDetail(s, w, d)
+			continue
+		case v1alpha1.DetailFromFieldPath:
+			field, ok := inManifest(path(d.FromFieldPath))
+			if !ok {
+				s.lose(LossConnection, "it reads a field of the Object itself, not of its manifest")
+				continue
+			}
+			d.FromFieldPath = field.String()
+		}
+		p.ConnectionDetails = append(p.ConnectionDetails, d)
+	}
+	if len(w.ConnectionDetails) > 0 && w.Secret != nil {
+		w.site.at("writeConnectionSecretToRef").note("this Secret is no longer written; the details go straight to the claim's")
+	}
+}
+
+func (b *builder) addSecretDetail(s site, w *wrapper, d v1alpha1.ConnectionDetail) {
+	i := slices.IndexFunc(w.ConnectionDetails, func(o objectDetail) bool { return o.Key == d.FromConnectionSecretKey })
+	if i < 0 {
+		s.note("left out, as the Object publishes no key %s", d.FromConnectionSecretKey)
+		return
+	}
+	from := w.ConnectionDetails[i]
+	source := b.resolve(w, from.referent, fmt.Sprintf("connectionDetails[%d]", i))
+	if source == nil {
+		return
+	}
+	detail := v1alpha1.ConnectionDetail{Name: cmp.Or(d.Name, from.Key), Type: v1alpha1.DetailFromFieldPath, FromFieldPath: from.FieldPath}
+	if from.kind() == secretKind && strings.HasPrefix(from.FieldPath, "data") {
+		detail.Transforms = []v1alpha1.Transform{{Type: "string", String: &v1alpha1.StringTransform{Type: "Convert", Convert: "FromBase64"}}}
+	}
+	source.ConnectionDetails = append(source.ConnectionDetails, detail)
+}
