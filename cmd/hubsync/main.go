@@ -14,6 +14,7 @@ import (
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/imports"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/install"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/preview"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/version"
 )
 
@@ -47,6 +48,7 @@ func root() *cobra.Command {
 		install.Join(&cluster),
 		install.Unjoin(&cluster),
 		imports.Command(),
+		preview.Command(),
 		version.Command(),
 	)
 	return cmd

@@ -27,12 +27,13 @@ type Input struct {
 	Claim   *v1alpha1.ClaimRef
 	Cluster v1alpha1.Cluster
 	// Inputs holds the keys of each input, and Generated the random strings, by name.
+	// An input that is absent has no keys. If Inputs is nil, reading any is an error.
 	Inputs    map[string]map[string][]byte
 	Generated map[string]string
 	// References holds the composites that this one refers to. One that the claim leaves unset is absent.
 	References map[string]map[string]any
 	Live       Live
-	// Assume, if set, gives what stands in for an object that does not exist, for expressions but not for patches.
+	// Assume, if set, gives what stands in for an object that is yet to be created, for expressions but not for patches.
 	// A preview sets it, to see past the first pass. It may return nil.
 	Assume func(o *Object) map[string]any
 }

@@ -79,6 +79,11 @@ func (c *compiler) checkNames() error {
 			return faultf(fmt.Sprintf("inputs[%d]", i), "exactly one of secretRef and configMapRef is required")
 		}
 	}
+	for i, generated := range c.content.Generated {
+		if generated.Length < 0 || generated.Length > maxGenerated {
+			return faultf(fmt.Sprintf("generated[%d].length", i), "must be from 1 to %d", maxGenerated)
+		}
+	}
 	if len(c.content.Resources) > MaxObjects {
 		return at("resources", errTooMany)
 	}

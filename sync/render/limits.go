@@ -24,6 +24,8 @@ const (
 	MaxConnectionBytes = 1 << 20
 	// MaxManifestsBytes is the size of all the YAML that the manifestsFrom of one composition bring in.
 	MaxManifestsBytes = 16 << 20
+
+	maxGenerated = 4096
 )
 
 var (

@@ -6,8 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
+	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/manifest"
+	"hubsync.dev/hubsync/sync/render/expr"
 )
 
 var errManifestsTooLarge = fmt.Errorf("the manifests are larger than the limit of %d MiB; split them among several templates", MaxManifestsBytes>>20)
@@ -24,6 +28,22 @@ func PackManifests(yaml []byte) ([]byte, error) {
 		return nil, fmt.Errorf("compress the manifests: %w", err)
 	}
 	return packed.Bytes(), nil
+}
+
+// ManifestsOf returns the YAML that a manifestsFrom takes from the keys of its ConfigMap.
+func ManifestsOf(source *v1alpha1.ManifestSource, keys map[string][]byte) ([]byte, error) {
+	if source.Key != "" {
+		yaml, ok := keys[source.Key]
+		if !ok {
+			return nil, fmt.Errorf("the ConfigMap %s has no key %q; it has %s", source.ConfigMapRef.Name, source.Key, expr.Choices(slices.Collect(maps.Keys(keys))))
+		}
+		return yaml, nil
+	}
+	var files [][]byte
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		files = append(files, bytes.TrimPrefix(keys[key], []byte("\ufeff")))
+	}
+	return bytes.Join(files, []byte("\n---\n")), nil
 }
 
 func (c *compiler) unpack(r *resource) ([]manifest.Document, error) {

@@ -99,8 +99,8 @@ func (r *run) build(ref expr.Ref) (any, error) {
 		}
 		return nil, &expr.Absent{Err: &expr.Wait{Reason: fmt.Sprintf("%s is not there; the claim must name or select the claim that it refers to", ref)}}
 	case expr.Inputs:
-		if keys, ok := r.in.Inputs[ref.Name]; ok {
-			return texts(keys), nil
+		if r.in.Inputs != nil {
+			return texts(r.in.Inputs[ref.Name]), nil
 		}
 	case expr.Generated:
 		if text, ok := r.in.Generated[ref.Name]; ok {
@@ -155,7 +155,7 @@ func (r *run) resource(ref expr.Ref) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if live == nil && r.in.Assume != nil {
+		if live == nil && r.in.Assume != nil && res.created() {
 			live = r.in.Assume(o)
 		}
 		if live == nil {
