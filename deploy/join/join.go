@@ -243,7 +243,7 @@ func (j *joiner) clusterRole(ctx context.Context) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			if j.owns(live) {
+			if live != nil {
 				return roleOf(live), nil
 			}
 		}
