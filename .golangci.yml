@@ -65,6 +65,7 @@ linters:
         - G204 # The demo and the tests start programs.
         - G304 # The commands read the files that they are given.
         - G404 # Random numbers that guard nothing: jitter, ports, seeded tests.
+        - G703 # The same as G304.
     nolintlint:
       require-explanation: true
       require-specific: true
