@@ -6,11 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -64,33 +60,6 @@ func Read(r io.Reader, file string) ([]Document, error) {
 	return rd.documents, nil
 }
 
-// ReadPaths reads files, the .yaml, .yml and .json files in and below folders, and stdin for "-".
-// A file that is named twice is read once.
-func ReadPaths(paths []string, stdin io.Reader) ([]Document, error) {
-	var files []string
-	for _, path := range paths {
-		found, err := expand(path)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, found...)
-	}
-	var all []Document
-	seen := map[string]bool{}
-	for _, file := range files {
-		if seen[filepath.Clean(file)] {
-			continue
-		}
-		seen[filepath.Clean(file)] = true
-		documents, err := readFile(file, stdin)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, documents...)
-	}
-	return all, nil
-}
-
 // ParseValue parses one YAML value of any type, by the rules and within the limits of Read.
 func ParseValue(text []byte) (value any, err error) {
 	data, err := new(reader).toJSON(text)
@@ -115,47 +84,6 @@ func WriteYAML(w io.Writer, objects ...map[string]any) error {
 		}
 	}
 	return nil
-}
-
-func expand(path string) ([]string, error) {
-	if path == "-" {
-		return []string{path}, nil
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
-		return []string{path}, nil
-	}
-	var files []string
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
-		case err != nil:
-			return fmt.Errorf("%s: %w", path, err)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			files = append(files, filepath.Join(path, name))
-		}
-		return nil
-	})
-	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s: the folder has no .yaml, .yml or .json file", path)
-	}
-	return files, err
-}
-
-func readFile(file string, stdin io.Reader) ([]Document, error) {
-	if file == "-" {
-		return Read(stdin, "stdin")
-	}
-	f, err := os.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close() //nolint:errcheck // Only read.
-	return Read(f, file)
 }
 
 // chunk is the text of one document, and the line of the file on which it starts.
@@ -234,7 +162,7 @@ func (r *reader) read(c chunk) error {
 	if !json.Valid(data) {
 		var err error
 		if data, err = r.toJSON(c.text); err != nil {
-			return r.syntaxError(err, c.line, line)
+			return r.syntaxError(err, c, line)
 		}
 	}
 	var value any
@@ -286,20 +214,38 @@ func (r *reader) weigh(node *yamlv3.Node, anchors map[*yamlv3.Node]int) int {
 var yamlLine = regexp.MustCompile(`^yaml: line (\d+): `)
 
 // syntaxError turns the parser's line, which counts from the start of the document, into that of the file.
-func (r *reader) syntaxError(err error, chunkLine, line int) error {
+func (r *reader) syntaxError(err error, c chunk, line int) error {
 	message := err.Error()
 	var unsupported *json.UnsupportedValueError
 	switch match := yamlLine.FindStringSubmatch(message); {
 	case match != nil:
 		n, _ := strconv.Atoi(match[1])
-		line, message = chunkLine+n-1, message[len(match[0]):]
+		line, message = c.line+n-1, message[len(match[0]):]
 	case errors.As(err, &unsupported):
 		message = "the number " + unsupported.Str + " cannot be stored; put it in quotes"
 	case strings.Contains(message, "map key"):
 		// The parser's own message prints the value.
 		message = "a map key is not a string; put text such as {{ x }} in quotes"
 	}
-	return fmt.Errorf("%s:%d: %s", r.file, line, strings.TrimPrefix(message, "yaml: "))
+	return fmt.Errorf("%s:%d: %s%s", r.file, line, strings.TrimPrefix(message, "yaml: "), hint(c))
+}
+
+// slips are the usual causes of a syntax error that the parser does not name.
+var slips = []struct{ pattern, cause string }{
+	{"^```", "is a Markdown fence"},
+	{`^ *\t`, "is indented with a tab"},
+	{`^[ \t-]*([\w./-]+:)?\x{a0}`, "has a no-break space"},
+	{`^\s*//`, "is a // comment"},
+}
+
+// hint points to a slip in a document that cannot be parsed. It quotes nothing, since the document may be a Secret.
+func hint(c chunk) string {
+	for _, slip := range slips {
+		if at := regexp.MustCompile("(?m)" + slip.pattern).FindIndex(c.text); at != nil {
+			return fmt.Sprintf(" (line %d %s)", c.line+bytes.Count(c.text[:at[0]], []byte("\n")), slip.cause)
+		}
+	}
+	return ""
 }
 
 // add adds an object, or the items of a List. lines gives the lines of those.

@@ -85,6 +85,8 @@ func TestReadErrors(t *testing.T) {
 	}
 	for _, c := range [][2]string{
 		{first + "a: b\n\tc: d\n", "f:5: found a tab character"},
+		{first + "a:\u00a0b\nc: d\n", "(line 4 has a no-break space)"},
+		{"```yaml\n" + first, "(line 1 is a Markdown fence)"},
 		{first + "just text", "f:4: not a Kubernetes object"},
 		{first + "kind: Pod", "f:4: not a Kubernetes object: apiVersion and kind are required"},
 		{first + "a: {{ .Secret }}", "f:4: a map key is not a string"},

@@ -47,7 +47,7 @@ func within(resource string, err error) error {
 
 // waitOf says whether an error is no fault, but the lack of something that may yet come.
 func waitOf(err error) (reason string, waits bool) {
-	if wait, ok := errors.AsType[*expr.Wait](err); ok {
+	if wait, ok := errors.AsType[*expr.WaitError](err); ok {
 		return wait.Reason, true
 	}
 	if wait, ok := errors.AsType[*patch.Wait](err); ok {

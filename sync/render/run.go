@@ -97,7 +97,7 @@ func (r *run) build(ref expr.Ref) (any, error) {
 		if composite := r.in.References[ref.Name]; composite != nil {
 			return composite, nil
 		}
-		return nil, &expr.Absent{Err: &expr.Wait{Reason: fmt.Sprintf("%s is not there; the claim must name or select the claim that it refers to", ref)}}
+		return nil, &expr.AbsentError{Err: &expr.WaitError{Reason: fmt.Sprintf("%s is not there; the claim must name or select the claim that it refers to", ref)}}
 	case expr.Inputs:
 		if r.in.Inputs != nil {
 			return texts(r.in.Inputs[ref.Name]), nil
@@ -143,11 +143,11 @@ func (r *run) resource(ref expr.Ref) (any, error) {
 	result := r.results[res.index]
 	switch {
 	case result.waits:
-		return nil, &expr.Wait{Reason: ref.String() + " is itself waiting"}
+		return nil, &expr.WaitError{Reason: ref.String() + " is itself waiting"}
 	case result.leftOut && observes(res.when):
-		return nil, &expr.Absent{Err: &expr.Wait{Reason: fmt.Sprintf("%s is left out for now, while its when, %s, is false", ref, res.when)}}
+		return nil, &expr.AbsentError{Err: &expr.WaitError{Reason: fmt.Sprintf("%s is left out for now, while its when, %s, is false", ref, res.when)}}
 	case result.leftOut:
-		return nil, &expr.Absent{Err: fmt.Errorf("%s %w; give this resource the same when, or test for it with has() or resources.?", ref, errLeftOut)}
+		return nil, &expr.AbsentError{Err: fmt.Errorf("%s %w; give this resource the same when, or test for it with has() or resources.?", ref, errLeftOut)}
 	}
 	objects := make([]any, len(result.objects))
 	for i, o := range result.objects {
@@ -159,9 +159,9 @@ func (r *run) resource(ref expr.Ref) (any, error) {
 			live = r.in.Assume(o)
 		}
 		if live == nil {
-			err = &expr.Wait{Reason: fmt.Sprintf("%s (%s) does not exist yet", ref, o.Ref)}
+			err = &expr.WaitError{Reason: fmt.Sprintf("%s (%s) does not exist yet", ref, o.Ref)}
 			if !res.created() {
-				err = &expr.Absent{Err: err}
+				err = &expr.AbsentError{Err: err}
 			}
 			return nil, err
 		}

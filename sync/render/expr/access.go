@@ -98,7 +98,7 @@ func (s *step) take(ev *Evaluator, vars interpreter.Activation, from any, mayLac
 		if err == nil {
 			return value, nil
 		}
-		if _, absent := errors.AsType[*Absent](err); absent && mayLack {
+		if _, absent := errors.AsType[*AbsentError](err); absent && mayLack {
 			return nil, nil
 		}
 		return nil, &safeError{err}
@@ -160,7 +160,7 @@ func (s *step) missing(key ref.Val) error {
 		path = fmt.Sprintf("%s[%.100v]", s.from, fmt.Sprint(key.Value()))
 	}
 	if s.observed {
-		return &Wait{Reason: path + " is not set yet"}
+		return &WaitError{Reason: path + " is not set yet"}
 	}
 	return safef("%s is not set; set it, or read it with ? and give a default with orValue()", path)
 }

@@ -16,8 +16,11 @@ import (
 	"github.com/google/cel-go/interpreter"
 )
 
-// decorate replaces each call of a plan with a node of this package.
+// decorate replaces each call, list and map of a plan with a node of this package.
 func (l *language) decorate(node interpreter.Interpretable, steps map[int64]step) (interpreter.Interpretable, error) {
+	if literal, ok := node.(interpreter.InterpretableConstructor); ok {
+		return &pricedLiteral{literal, priceOfLiteral(literal)}, nil
+	}
 	planned, ok := node.(interpreter.InterpretableCall)
 	if !ok {
 		return node, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
 )
 
 // Limits. One unit of cost is one call, one field read, one item passed over, or bytesPerUnit bytes of text.
@@ -59,6 +60,26 @@ func (ev *Evaluator) weigh(value ref.Val) int {
 		}
 	}
 	return ev.spent - before
+}
+
+// pricedLiteral is a list or map that is paid for each time it is built.
+type pricedLiteral struct {
+	interpreter.Interpretable
+	cost int
+}
+
+func (l *pricedLiteral) Eval(vars interpreter.Activation) ref.Val {
+	evaluatorOf(vars).charge(l.cost)
+	return l.Interpretable.Eval(vars)
+}
+
+func priceOfLiteral(literal interpreter.InterpretableConstructor) int {
+	// Even the smallest Go map takes some hundreds of bytes.
+	const perMap = 16
+	if literal.Type() == types.MapType {
+		return perMap + len(literal.InitVals())
+	}
+	return 1 + len(literal.InitVals())
 }
 
 // price charges for the time and the memory that a call could take.

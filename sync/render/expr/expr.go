@@ -61,21 +61,21 @@ func (r Ref) String() string {
 // Declarations gives the type of what an expression reads, or says why it may not read it.
 type Declarations func(Ref) (*Type, error)
 
-// Vars gives the value of what an expression reads, as JSON's types. The error may be a *Wait or an *Absent.
+// Vars gives the value of what an expression reads, as JSON's types. The error may be a *WaitError or an *AbsentError.
 type Vars interface {
 	Value(Ref) (any, error)
 }
 
-// Wait says that an expression needs observed state which is not there yet.
-type Wait struct{ Reason string }
+// WaitError says that an expression needs observed state which is not there yet.
+type WaitError struct{ Reason string }
 
-func (w *Wait) Error() string { return w.Reason }
+func (w *WaitError) Error() string { return w.Reason }
 
-// Absent says that a Ref has no value. Optional access gives an empty optional, and plain access gives Err.
-type Absent struct{ Err error }
+// AbsentError says that a Ref has no value. Optional access gives an empty optional, and plain access gives Err.
+type AbsentError struct{ Err error }
 
-func (a *Absent) Error() string { return a.Err.Error() }
-func (a *Absent) Unwrap() error { return a.Err }
+func (a *AbsentError) Error() string { return a.Err.Error() }
+func (a *AbsentError) Unwrap() error { return a.Err }
 
 // Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
@@ -195,7 +195,7 @@ func (e *safeError) Unwrap() error { return e.error }
 func safef(format string, args ...any) *safeError { return &safeError{fmt.Errorf(format, args...)} }
 
 func (e *Expr) explain(err error) error {
-	if wait, ok := errors.AsType[*Wait](err); ok {
+	if wait, ok := errors.AsType[*WaitError](err); ok {
 		return wait
 	}
 	if safe, ok := errors.AsType[*safeError](err); ok {

@@ -17,7 +17,10 @@ func celValue(value any) ref.Val { return types.DefaultTypeAdapter.NativeToValue
 // elements yields the items of a list, or the keys of a map.
 func elements(value traits.Iterable) iter.Seq[ref.Val] {
 	return func(yield func(ref.Val) bool) {
-		for it := value.Iterator(); it.HasNext() == types.True && yield(it.Next()); {
+		for it := value.Iterator(); it.HasNext() == types.True; {
+			if !yield(it.Next()) {
+				return
+			}
 		}
 	}
 }
@@ -44,7 +47,7 @@ func native(value ref.Val) (any, error) {
 	case types.Timestamp:
 		return v.UTC().Format(time.RFC3339Nano), nil
 	case types.Duration:
-		return v.Duration.String(), nil
+		return v.String(), nil
 	case *types.Optional:
 		if !v.HasValue() {
 			return nil, nil

@@ -3,6 +3,7 @@ package preview
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,6 +11,7 @@ import (
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/render"
+	"hubsync.dev/hubsync/sync/render/expr"
 )
 
 // render returns the objects of a subject, and notes what waits.
@@ -30,7 +32,7 @@ func (w *world) render(s *subject) ([]map[string]any, error) {
 	} else if err != nil {
 		return nil, fault(s.Document, err)
 	}
-	out, err := program.Render(in)
+	out, err := w.settle(program, in)
 	if err != nil {
 		return nil, s.fault(err)
 	}
@@ -53,6 +55,27 @@ func (w *world) render(s *subject) ([]map[string]any, error) {
 		objects = append(objects, m.placed(o))
 	}
 	return objects, nil
+}
+
+// settle renders until the status that the observed objects give the composite stands still, since resources may read that.
+func (w *world) settle(program *render.Program, in render.Input) (*render.Output, error) {
+	const mostPasses = 20
+	for pass := 1; ; pass++ {
+		out, err := program.Render(in)
+		if err != nil || len(w.live) == 0 || pass == mostPasses {
+			return out, err
+		}
+		observed := in
+		observed.Assume = nil
+		// A field that fails is left out, as on a member. --status reports it.
+		summary, _ := program.Summarize(observed, out)
+		before, _ := in.Composite["status"].(map[string]any)
+		after := expr.Merge(before, summary.Status)
+		if len(after) == 0 || reflect.DeepEqual(before, after) {
+			return out, nil
+		}
+		in.Composite["status"] = after
+	}
 }
 
 func (w *world) compile(s *subject) (*render.Program, error) {

@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: Secret
+metadata: {name: registry, namespace: hubsync-system}
+stringData: {token: example}
