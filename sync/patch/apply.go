@@ -107,9 +107,9 @@ func (st *step) read(source map[string]any) (value any, missing fieldpath.Path, 
 		if st.combine == nil {
 			return v, nil, nil
 		}
-		variables = append(variables, formatArgument(v))
+		variables = append(variables, v)
 	}
-	value = fmt.Sprintf(*st.combine, variables...)
+	value = st.combine(variables...)
 	return value, nil, checkSize(value)
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // MaxPatches is the most patches that one resource may have, those of its patch sets included.
-const MaxPatches = 10000
+const MaxPatches = 2000
 
 // WholeEnvironment is the toFieldPath that writes each key of an object to the top of the environment.
 const WholeEnvironment = "."
@@ -53,7 +53,7 @@ type Flow struct {
 // step is a compiled patch.
 type step struct {
 	Flow
-	combine    *string
+	combine    formatter
 	transforms []transform
 	merge      *v1alpha1.MergeOptions
 	wildcard   bool
@@ -237,7 +237,7 @@ func (s *step) compileCombine(c *v1alpha1.Combine) (err error) {
 	case c.String == nil:
 		return required("combine.string")
 	}
-	s.combine = new(c.String.Format)
+	s.combine = newFormatter(c.String.Format)
 	s.Reads, err = compileEach("combine.variables", c.Variables, func(v *v1alpha1.CombineVariable) (fieldpath.Path, error) {
 		return parse("fromFieldPath", v.FromFieldPath)
 	})

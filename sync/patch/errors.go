@@ -10,7 +10,7 @@ import (
 )
 
 // Wait is the error of a patch whose Required source is missing. It may appear later, so this is no fault.
-type Wait struct {
+type Wait struct { //nolint:errname // It is an outcome, not a fault.
 	Patch string
 	From  Place
 	Path  fieldpath.Path

@@ -59,7 +59,7 @@ func equal(t *testing.T, what string, got map[string]any, want string) {
 }
 
 const (
-	composite = `{spec: {a: one, b: 2, none: null, list: [p, q], map: {k: new, e: new, l: [p], z: 1}}}`
+	composite = `{spec: {a: one, b: 2, none: null, empty: [], list: [p, q], map: {k: new, e: new, l: [p], z: 1}}}`
 	combineAB = `combine: {strategy: string, string: {fmt: "%s-%d"}, variables: [{fromFieldPath: spec.a}, {fromFieldPath: spec.b}]}`
 )
 
@@ -87,6 +87,7 @@ func TestInbound(t *testing.T) {
 		{merging(`toFieldPath: MergeObjectsAppendArrays`), old, `{m: {k: old, e: new, l: [p, p], o: 1, z: 1}}`},
 		{merging(`toFieldPath: ForceMergeObjectsAppendArrays`), old, `{m: {k: new, e: new, l: [p, p], o: 1, z: 1}}`},
 		{`{fromFieldPath: spec.list, toFieldPath: l, policy: {mergeOptions: {appendSlice: true}}}`, `{l: [q, r]}`, `{l: [q, r, p]}`},
+		{`{fromFieldPath: spec.empty, toFieldPath: l, policy: {mergeOptions: {appendSlice: true}}}`, `{l: []}`, `{l: null}`},
 	} {
 		source, manifest := object(t, composite), object(t, c[1])
 		if err := compiled(t, "patches: ["+c[0]+"]").Inbound(NewScope(source, object(t, "region: eu")), manifest); err != nil {

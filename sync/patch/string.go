@@ -94,20 +94,33 @@ func onBytes(f func([]byte) string) transform {
 }
 
 func format(layout string) (transform, error) {
-	return func(v any) (any, error) { return fmt.Sprintf(layout, formatArgument(v)), nil }, nil
+	f := newFormatter(layout)
+	return func(v any) (any, error) { return f(v), nil }, nil
+}
+
+// formatter prints values by a Go format string. It may change the slice of them.
+type formatter func(values ...any) string
+
+var numericVerb = regexp.MustCompile(`%[^a-zA-Z%]*[deEfFgG]`)
+
+func newFormatter(layout string) formatter {
+	numeric := numericVerb.MatchString(layout)
+	return func(values ...any) string {
+		for i, v := range values {
+			switch v.(type) {
+			case int64, float64:
+				if numeric {
+					values[i] = number{v}
+				}
+			}
+		}
+		return fmt.Sprintf(layout, values...)
+	}
 }
 
 // number lets both %d and %.0f print a whole number. Compositions use either, since such a number
 // is an integer in Crossplane's Resources mode and a float in a function.
 type number struct{ value any }
-
-func formatArgument(v any) any {
-	switch v.(type) {
-	case int64, float64:
-		return number{v}
-	}
-	return v
-}
 
 // Format implements fmt.Formatter.
 func (n number) Format(f fmt.State, verb rune) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"unicode/utf8"
 
@@ -56,6 +57,10 @@ func merge(old, value any, how *v1alpha1.MergeOptions) (any, error) {
 	into := map[string]any{"": old}
 	if mergo.Merge(&into, map[string]any{"": value}, options...) != nil {
 		return nil, errors.New("a list cannot be appended to a value that is not a list")
+	}
+	// As in Crossplane, appending nothing to nothing gives null.
+	if list, ok := into[""].([]any); ok && len(list) == 0 && how.AppendSlice && reflect.TypeOf(old) == reflect.TypeOf(value) {
+		return nil, nil
 	}
 	return into[""], nil
 }
