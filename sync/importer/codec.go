@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	kjson "sigs.k8s.io/json"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -142,6 +143,9 @@ const pausedAnnotation = "crossplane.io/paused"
 
 // emit adds one of hubsync's objects to the output.
 func (s site) emit(kind string, meta metav1.ObjectMeta, spec any) {
+	if faults := validation.IsDNS1123Subdomain(meta.Name); len(faults) > 0 {
+		s.fail("%q cannot be the name of a %s: %s", meta.Name, kind, faults[0])
+	}
 	object, err := toMap(map[string]any{"apiVersion": v1alpha1.GroupVersion.String(), "kind": kind, "metadata": meta, "spec": spec})
 	if err != nil {
 		s.fail("%v", err)

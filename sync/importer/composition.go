@@ -3,13 +3,10 @@ package importer
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
-	"hubsync.dev/hubsync/sync/fieldpath"
-	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/patch"
 	"hubsync.dev/hubsync/sync/render"
 )
@@ -51,26 +48,42 @@ type builder struct {
 	autoReady, lostStep bool
 }
 
-func (r *run) composition(s site) {
-	problems := len(r.problems)
+// compositions converts all Compositions together, since one may select the resources of another.
+func (r *run) compositions(sites []site) {
+	var builders []*builder
+	var emitters []func()
+	for _, s := range sites {
+		problems := len(r.problems)
+		if b, emit := r.composition(s); b != nil && len(r.problems) == problems {
+			builders, emitters = append(builders, b), append(emitters, emit)
+		}
+	}
+	labelSelected(builders)
+	for _, emit := range emitters {
+		emit()
+	}
+}
+
+// composition returns the converted resources, if there are any, and a function that checks and emits the Composition.
+func (r *run) composition(s site) (b *builder, emit func()) {
 	if r.ComposedByMember {
 		s.note("left out: apply it to the members, whose Crossplane composes")
-		return
+		return nil, nil
 	}
 	meta, spec, ok := open[compositionSpec](s)
 	if !ok {
-		return
+		return nil, nil
 	}
 	kind := spec.CompositeTypeRef.GroupVersionKind()
 	if kind.Version == "" || kind.Kind == "" {
 		s.at("spec.compositeTypeRef").fail("apiVersion and kind are required")
-		return
+		return nil, nil
 	}
 	r.composed[kind.GroupKind()] = true
 
-	b := &builder{site: s.at("spec"), values: map[string]any{}}
+	b = &builder{site: s.at("spec"), values: map[string]any{}}
 	if !b.addSpec(spec) {
-		return
+		return nil, nil
 	}
 	b.unwrapAll()
 	var types render.Types
@@ -84,15 +97,15 @@ func (r *run) composition(s site) {
 	for _, p := range b.parts {
 		b.keepBehaviour(p)
 	}
-	if len(r.problems) > problems {
-		return
-	}
-	blueprint := b.blueprint()
-	blueprint.AllowedNamespaces = b.allowedNamespaces()
-	if b.check(blueprint, types) {
-		s.emit("Composition", meta, v1alpha1.CompositionSpec{
-			CompositeTypeRef: spec.CompositeTypeRef, Blueprint: blueprint, WriteConnectionSecretsToNamespace: spec.SecretsNamespace,
-		})
+	b.defaultSecretRef(spec.SecretsNamespace)
+	return b, func() {
+		blueprint := b.blueprint()
+		blueprint.AllowedNamespaces = b.allowedNamespaces()
+		if b.check(blueprint, types) {
+			s.emit("Composition", meta, v1alpha1.CompositionSpec{
+				CompositeTypeRef: spec.CompositeTypeRef, Blueprint: blueprint, WriteConnectionSecretsToNamespace: spec.SecretsNamespace,
+			})
+		}
 	}
 }
 
@@ -147,6 +160,9 @@ func dropBaseName(p *part) {
 
 // read takes the patch sets of a list, and returns its resources.
 func (b *builder) read(s site, list resourceList) (parts []*part, ok bool) {
+	if !s.fits(len(b.parts)+len(list.Resources)) || !s.fits(len(b.sets)+len(list.PatchSets)) {
+		return nil, false
+	}
 	sets, err := patch.CompileSets(list.PatchSets)
 	if err != nil {
 		s.failAt(err)
@@ -188,6 +204,14 @@ func (b *builder) read(s site, list resourceList) (parts []*part, ok bool) {
 	return parts, ok
 }
 
+// fits reports a number of resources or patch sets that no blueprint may have.
+func (s site) fits(count int) bool {
+	if count > render.MaxObjects {
+		s.fail("%d entries are more than the limit of %d; split them", count, render.MaxObjects)
+	}
+	return count <= render.MaxObjects
+}
+
 // failAt reports an error that starts with a field below s.
 func (s site) failAt(err error) {
 	field, cause, _ := strings.Cut(err.Error(), ": ")
@@ -227,106 +251,6 @@ func (b *builder) inline(patches []v1alpha1.Patch) (flat []v1alpha1.Patch) {
 		}
 	}
 	return flat
-}
-
-var readyCondition = v1alpha1.ReadinessCheck{Type: v1alpha1.CheckMatchCondition, MatchCondition: &v1alpha1.MatchCondition{Type: "Ready", Status: "True"}}
-
-var secretRefPath = path("spec.writeConnectionSecretToRef")
-
-// keepBehaviour writes out those of Crossplane's defaults that are not hubsync's.
-func (b *builder) keepBehaviour(p *part) {
-	patches := b.inline(p.Patches)
-	for _, field := range []string{"apiVersion", "kind"} {
-		if len(writers(patches, path(field))) > 0 {
-			p.site.refuse("a patch sets the %s of %s, which must be literal", field, p.Name)
-		}
-	}
-	for _, one := range patches {
-		if isInbound(one) && !readsEnvironment(one) && path(one.FromFieldPath).HasPrefix(secretRefPath) {
-			p.site.note("Crossplane fills in %s of a composite, and hubsync has only what a claim gives; put the value in the base of %s", one.FromFieldPath, p.Name)
-		}
-	}
-	kind := manifest.RefOf(p.base).GroupKind()
-	if d := b.site.run.definitions[kind]; d != nil && d.namespaced {
-		p.site.refuse("%s is a namespaced composite, which becomes a claim, and a claim cannot be a resource", kind.Kind)
-	}
-	// function-auto-ready knows the health of built-in kinds, as hubsync does by default.
-	if len(p.ReadinessChecks) == 0 && (!b.autoReady || !isBuiltIn(kind.Group)) {
-		p.ReadinessChecks = []v1alpha1.ReadinessCheck{readyCondition}
-	}
-	if p.ManagementPolicies == nil {
-		p.ManagementPolicies = []v1alpha1.ManagementPolicy{v1alpha1.PolicyAll}
-		if text(p.base, namePath) != "" || len(writers(patches, namePath)) > 0 {
-			p.IfExists = v1alpha1.IfExistsAdopt
-		}
-	}
-}
-
-var claimNamespacePaths = []fieldpath.Path{path("spec.claimRef.namespace"), path("metadata.labels[crossplane.io/claim-namespace]")}
-
-// stayInNamespace adapts a composition whose namespaced composite has become a claim.
-func (b *builder) stayInNamespace() {
-	toClaim := func(from fieldpath.Path) (fieldpath.Path, bool) {
-		from, _ = rebase(from, namePath, path("spec.claimRef.name"))
-		from, _ = rebase(from, namespacePath, claimNamespacePaths[0])
-		from, _ = rebase(from, path("spec.crossplane"), path("spec"))
-		return from, true
-	}
-	for i, p := range b.prelude {
-		if !writesComposite(p) && !readsEnvironment(p) {
-			b.prelude[i], _ = mapSources(p, toClaim)
-		}
-	}
-	own := v1alpha1.Patch{FromFieldPath: claimNamespacePaths[0].String(), ToFieldPath: namespacePath.String()}
-	for _, p := range b.parts {
-		p.Patches = b.inline(p.Patches)
-		for i, one := range p.Patches {
-			if isInbound(one) && !readsEnvironment(one) {
-				p.Patches[i], _ = mapSources(one, toClaim)
-			}
-		}
-		switch {
-		case p.ManagementPolicies == nil:
-			// Crossplane overrides whatever namespace a resource of such a composite has.
-			p.Patches = slices.DeleteFunc(p.Patches, func(one v1alpha1.Patch) bool { return isInbound(one) && slices.Equal(target(one), namespacePath) })
-			p.Patches = append(p.Patches, own)
-		case p.wrapper != nil && text(p.base, namespacePath) == "":
-			p.Patches = slices.Insert(p.Patches, 0, own)
-		}
-	}
-}
-
-var formatVerb = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z%]`)
-
-// allowedNamespaces covers every namespace that a patch can give, since Crossplane allows any.
-func (b *builder) allowedNamespaces() (patterns []string) {
-	for _, p := range b.parts {
-		for _, one := range writers(b.inline(p.Patches), namespacePath) {
-			if pattern := namespacePattern(one); pattern != "" && !slices.Contains(patterns, pattern) {
-				patterns = append(patterns, pattern)
-				p.site.note("a patch chooses the namespace of %s, so allowedNamespaces has %q; narrow it if you can", p.Name, pattern)
-			}
-		}
-	}
-	return patterns
-}
-
-// namespacePattern matches what a patch can write. It is empty for the claim's own namespace, which is always allowed.
-func namespacePattern(p v1alpha1.Patch) string {
-	if n := len(p.Transforms); n > 0 {
-		if last := p.Transforms[n-1]; last.Type == "string" && (last.String.Type == "" || last.String.Type == "Format") {
-			return formatVerb.ReplaceAllString(*last.String.Format, "*")
-		}
-		return "*"
-	}
-	if combines(p) {
-		return formatVerb.ReplaceAllString(p.Combine.String.Format, "*")
-	}
-	isSource := func(own fieldpath.Path) bool { return slices.Equal(own, path(p.FromFieldPath)) }
-	if !readsEnvironment(p) && slices.ContainsFunc(claimNamespacePaths, isSource) {
-		return ""
-	}
-	return "*"
 }
 
 func (b *builder) blueprint() v1alpha1.Blueprint {

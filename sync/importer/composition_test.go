@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -17,7 +18,7 @@ func TestResourcesModeKeepsCrossplanesDefaults(t *testing.T) {
     patches: [{type: PatchSet, patchSetName: named}, {fromFieldPath: spec.claimRef.namespace, toFieldPath: metadata.namespace}]
     readinessChecks: [{type: None}]
   - name: chosen
-    base: `+bucket+`
+    base: {apiVersion: example.org/v1, kind: Bucket, metadata: {namespace: shared}}
     patches: [{fromFieldPath: spec.name, toFieldPath: metadata.namespace, transforms: [{type: string, string: {fmt: "app-%s"}}]}]
 `, Options{})
 	expect(t, result.Objects[0], map[string]string{
@@ -29,11 +30,52 @@ func TestResourcesModeKeepsCrossplanesDefaults(t *testing.T) {
 		"spec.resources[1].ifExists":           "Adopt",
 		"spec.resources[1].readinessChecks":    "[{type: None}]",
 		"spec.patchSets[1]":                    "null",
-		"spec.allowedNamespaces":               `["app-*"]`,
+		"spec.allowedNamespaces":               `["app-*", shared]`,
 	})
 	got := mustRender(t, result.Objects[0], claimed(t, "{name: web}", nil))
 	expect(t, got.objects["resource-0"].Manifest, map[string]string{"spec.script": `"echo ${HOME} {{ .Namespace }}"`})
 	expect(t, got.objects["own"].Manifest, map[string]string{"metadata": "{name: web, namespace: team}"})
+}
+
+func TestCompositeGetsCrossplanesConnectionSecretRef(t *testing.T) {
+	source := imported(t, oneResource("patches: [{fromFieldPath: spec.writeConnectionSecretToRef}]")+"  writeConnectionSecretsToNamespace: system", Options{}).Objects[0]
+	for spec, want := range map[string]string{
+		"{}": "{name: abc, namespace: system}",
+		"{writeConnectionSecretToRef: {name: given, namespace: parent}}": "{name: given, namespace: parent}",
+	} {
+		in := claimed(t, spec, nil)
+		in.Composite["metadata"] = object(t, "{name: shop-1, uid: abc}")
+		expect(t, mustRender(t, source, in).objects["r"].Manifest, map[string]string{"spec.writeConnectionSecretToRef": want})
+	}
+}
+
+func TestNestedCompositeOfV2HasItsSettingsInItsSpec(t *testing.T) {
+	source := imported(t, xrd+"---\n"+pipeline+patchStep(`resources: [{name: r, base: {apiVersion: example.org/v1, kind: XApp, spec: {size: 1, crossplane: {compositionUpdatePolicy: Manual}}},
+      patches: [{fromFieldPath: spec.inner, toFieldPath: spec.crossplane.compositionRef.name}]}]`), Options{}).Objects[1]
+	expect(t, mustRender(t, source, claimed(t, "{inner: small}", nil)).objects["r"].Manifest, map[string]string{
+		"spec": "{size: 1, compositionUpdatePolicy: Manual, compositionRef: {name: small}}",
+	})
+}
+
+func TestSelectedResourcesGetCrossplanesLabels(t *testing.T) {
+	source := imported(t, composition+`  resources:
+  - name: cluster
+    base: {apiVersion: example.org/v1, kind: Cluster, spec: {subnets: {matchLabels: {type: subnet}}}}
+    patches: [{fromFieldPath: spec.claimRef.name, toFieldPath: "spec.subnets.matchLabels[crossplane.io/claim-name]"}]
+  - {name: subnet, base: {apiVersion: example.org/v1, kind: Subnet, metadata: {labels: {type: subnet}}}}
+`, Options{}).Objects[0]
+	got := mustRender(t, source, claimed(t, "{}", nil))
+	expect(t, got.objects["subnet"].Manifest, map[string]string{"metadata.labels": "{type: subnet, crossplane.io/claim-name: shop}"})
+	expect(t, got.objects["cluster"].Manifest, map[string]string{"metadata.labels": "null"})
+}
+
+func TestLineEndingsDoNotMatter(t *testing.T) {
+	want := imported(t, kubeSaw, Options{})
+	for _, ending := range []string{"\r\n", "\r"} {
+		if got := imported(t, strings.ReplaceAll(kubeSaw, "\n", ending), Options{}); !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %v", ending, got)
+		}
+	}
 }
 
 func TestMisplacedFieldIsOnlyNoted(t *testing.T) {

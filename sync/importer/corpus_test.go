@@ -66,7 +66,7 @@ func TestCorpusImportsOrIsRefusedByName(t *testing.T) {
 	}
 	for name, files := range corpusCases(t) {
 		_, err := importFiles(t, files, Options{})
-		if want, ok := refused[name]; ok != (err != nil) || ok && !(strings.Contains(err.Error(), want) && strings.Contains(err.Error(), "composedBy: Member")) {
+		if want, ok := refused[name]; ok != (err != nil) || ok && (!strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "composedBy: Member")) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/composite"
 )
 
 // xrdSpec is the spec of a CompositeResourceDefinition, v1 or v2.
@@ -45,6 +46,7 @@ func (r *run) definition(s site) {
 	if !ok {
 		return
 	}
+	problems := len(r.problems)
 	d.checkNames(s)
 	d.takeVersions(s, spec)
 	if spec.RevisionSelector != nil {
@@ -64,6 +66,9 @@ func (r *run) definition(s site) {
 	if r.ComposedByMember {
 		d.Spec.ComposedBy = v1alpha1.ComposedByMember
 	}
+	if len(r.problems) == problems {
+		d.checkSchemas(s.at("spec"))
+	}
 	s.emit("ClaimDefinition", d.ObjectMeta, d.Spec)
 }
 
@@ -82,12 +87,6 @@ func (d *definition) checkNames(s site) {
 	}
 }
 
-// ownFields are the fields that hubsync adds to a claim or composite and Crossplane does not.
-var ownFields = [][2]string{
-	{"spec", "placement"}, {"spec", "hubsync"}, {"status", "hubsync"}, {"status", "clusters"},
-	{"status", "placedClusters"}, {"status", "readyClusters"}, {"status", "heldRemovals"},
-}
-
 func (d *definition) takeVersions(s site, spec *xrdSpec) {
 	referenceable := 0
 	for i, v := range spec.Versions {
@@ -99,25 +98,26 @@ func (d *definition) takeVersions(s site, spec *xrdSpec) {
 		if len(v.Subresources) > 0 {
 			at.at("subresources").lose(LossFields, "a claim has no scale subresource")
 		}
-		props := &extv1.JSONSchemaProps{Type: "object"}
-		if at = at.at("schema.openAPIV3Schema"); v.Schema != nil && v.Schema.OpenAPIV3Schema.Raw != nil {
-			// Crossplane ignores the keys that a schema should not have, and many real schemas have some.
-			if err := json.Unmarshal(v.Schema.OpenAPIV3Schema.Raw, props); err != nil {
-				at.fail("%v", err)
-			}
-		}
-		for _, f := range ownFields {
-			if _, clash := props.Properties[f[0]].Properties[f[1]]; clash && (d.Spec.ClaimNames != nil || f[1] == "hubsync") {
-				at.fail("hubsync has a field %s.%s of its own, so rename this one", f[0], f[1])
-			}
-		}
 		if v.Referenceable {
 			referenceable++
-			d.schema = props
 		}
 	}
 	if referenceable != 1 {
 		s.at("spec.versions").fail("exactly one must be referenceable, not %d", referenceable)
+	}
+}
+
+// checkSchemas builds the CRDs as the hub will.
+func (d *definition) checkSchemas(s site) {
+	_, err := composite.CRD(&d.ClaimDefinition)
+	if err == nil && d.Spec.ClaimNames != nil {
+		_, err = composite.ClaimCRD(&d.ClaimDefinition)
+	}
+	if err == nil {
+		d.schema, err = composite.Schema(d.Referenceable())
+	}
+	if err != nil {
+		s.failAt(err)
 	}
 }
 

@@ -85,7 +85,7 @@ func Import(documents []Document, options Options) (*Result, error) {
 
 	each(xrdKind, r.definition)
 	each(environmentKind, r.environmentConfig)
-	each(compositionKind, r.composition)
+	r.compositions(take(func(k schema.GroupKind) bool { return k == compositionKind }))
 	each(toolchainKind, r.toolchainCluster)
 	r.standalone(take(isObject))
 	instances := take(func(k schema.GroupKind) bool { return r.definitions[k] != nil || r.composed[k] })

@@ -1,8 +1,6 @@
 package importer
 
 import (
-	"maps"
-
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -21,10 +19,8 @@ func (r *run) instance(s site) {
 		return
 	}
 	d := r.definitions[s.ref.GroupKind()]
-	// Crossplane v2 keeps under spec.crossplane what v1 and hubsync keep under spec.
-	if settings, ok := spec["crossplane"].(map[string]any); ok && !r.ComposedByMember && !d.hasSpecField("crossplane") {
-		delete(spec, "crossplane")
-		maps.Copy(spec, settings)
+	if !r.ComposedByMember && !d.hasSpecField("crossplane") {
+		flattenSettings(spec)
 	}
 	if d == nil || d.Spec.ClaimNames == nil || d.Spec.ClaimNames.Kind != s.ref.Kind {
 		s.note("a composite can be rendered, but the hub takes only claims, whose kind is a definition's claimNames")

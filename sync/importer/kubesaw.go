@@ -90,6 +90,9 @@ func (r *run) templates(sites []site) {
 		return
 	}
 	first, problems := sites[0], len(r.problems)
+	if !first.fits(len(sites)) {
+		return
+	}
 	expression := "${values.namespace}"
 	if r.Namespace == "" {
 		expression = "${cluster.values.?operatorNamespace.orValue(values.namespace)}"

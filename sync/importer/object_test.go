@@ -89,6 +89,26 @@ func TestUnwrappedObjectBehavesAsItDid(t *testing.T) {
 	}
 }
 
+func TestObjectThatIsItsOwnConnectionSecret(t *testing.T) {
+	source := imported(t, composition+`  resources:
+  - name: login
+    base:
+      apiVersion: kubernetes.crossplane.io/v1alpha1
+      kind: Object
+      spec:
+        writeConnectionSecretToRef: {namespace: db}
+        forProvider: {manifest: {apiVersion: v1, kind: Secret, metadata: {namespace: db}}}
+    patches:
+    - {fromFieldPath: metadata.name, toFieldPath: spec.forProvider.manifest.metadata.name}
+    - {fromFieldPath: metadata.name, toFieldPath: spec.writeConnectionSecretToRef.name}
+    connectionDetails: [{fromConnectionSecretKey: ca.crt}]
+`, Options{UnwrapProviderConfigs: unwrapDefault}).Objects[0]
+	got := mustRender(t, source, claimed(t, "{}", member{"login": object(t, "{data: {ca.crt: aGk=}}")}))
+	if string(got.Connection["ca.crt"]) != "hi" || len(got.objects) != 1 {
+		t.Errorf("got %q from %d objects", got.Connection, len(got.objects))
+	}
+}
+
 // looseObject is a standalone Object with further fields of its spec.
 func looseObject(name, fields string) string {
 	return "---\n{apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, metadata: {name: " + name +

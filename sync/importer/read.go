@@ -76,11 +76,11 @@ func eachFile(root string, visit func(io.Reader, string) error) error {
 		if hidden || entry.IsDir() || path != root && !manifestName.MatchString(path) {
 			return nil
 		}
-		f, err := os.Open(path)
+		f, err := os.Open(path) //nolint:gosec // These are the user's own files, links included.
 		if err != nil {
 			return err
 		}
-		defer f.Close() //nolint:errcheck // Only read.
+		defer f.Close()
 		return visit(f, path)
 	})
 }
@@ -91,6 +91,8 @@ func Read(r io.Reader, file string) ([]Document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
+	// In YAML a lone carriage return ends a line too.
+	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	marked := false
 	data = namespaceAction.ReplaceAllFunc(data, func(action []byte) []byte {
 		marked = true

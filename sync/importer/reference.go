@@ -12,7 +12,6 @@ import (
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/fieldpath"
 	"hubsync.dev/hubsync/sync/manifest"
-	"hubsync.dev/hubsync/sync/patch"
 )
 
 // referent is an object that an Object refers to.
@@ -108,7 +107,7 @@ func (b *builder) addLink(p *part, l link) {
 	if l.from == nil {
 		return
 	}
-	slot := fmt.Sprintf("referenced.resource%d.field%d", slices.Index(b.parts, p), len(p.Patches))
+	slot := slices.Concat(fieldpath.Fields("referenced", source.Name), l.from).String()
 	source.Patches = append(source.Patches, v1alpha1.Patch{Type: v1alpha1.PatchToEnvironment, FromFieldPath: l.from.String(), ToFieldPath: slot})
 	p.Patches = append(p.Patches, v1alpha1.Patch{
 		Type: v1alpha1.PatchFromEnvironment, FromFieldPath: slot, ToFieldPath: l.to.String(),
@@ -125,28 +124,14 @@ func (b *builder) resolve(w *wrapper, r referent, field string) *part {
 			return nil
 		}
 	}
-	names, nameOK := project(w.patches, path("spec."+field+".name"), namePath)
-	namespaces, namespaceOK := project(w.patches, path("spec."+field+".namespace"), namespacePath)
-	if !nameOK || !namespaceOK || r.Name == "" && len(names) == 0 {
+	name, namespace := w.originOf(field+".name", r.Name, namePath), w.originOf(field+".namespace", r.Namespace, namespacePath)
+	if r.Name == "" && len(name.patches) == 0 {
 		s.at("name").fail("a value is required")
 		return nil
 	}
-	name, namespace := origin{r.Name, names}, origin{r.Namespace, namespaces}
-	var unsure *part
-	for _, other := range b.parts {
-		base, patches := other.base, b.inline(other.Patches)
-		if isObject(r.kind()) && other.wrapper != nil {
-			base, patches = other.wrapper.base, other.wrapper.patches
-		}
-		if manifest.RefOf(base).GroupKind() != r.kind() {
-			continue
-		}
-		if name.reportedBy(patches) || name.is(base, patches, namePath) && (isObject(r.kind()) || namespace.is(base, patches, namespacePath)) {
-			return other
-		}
-		if len(names)+len(writers(patches, namePath)) > 0 && !slices.Equal(other.ManagementPolicies, observeOnly) {
-			unsure = other
-		}
+	found, unsure := b.find(r.kind(), name, namespace)
+	if found != nil {
+		return found
 	}
 	if isObject(r.kind()) {
 		s.lose(LossReferences, "the Object %s is not among those that are imported with this one, for the same ProviderConfig", cmp.Or(r.Name, "that a patch names"))
@@ -163,7 +148,7 @@ func (b *builder) resolve(w *wrapper, r referent, field string) *part {
 	}
 	observer := &part{site: s, base: map[string]any{"apiVersion": r.APIVersion, "kind": r.Kind, "metadata": metadata}, Resource: v1alpha1.Resource{
 		Name:               unique("observed-"+strings.ToLower(r.Kind), func(name string) bool { return b.part(name) != nil }),
-		Patches:            slices.Concat(names, namespaces),
+		Patches:            slices.Concat(name.patches, namespace.patches),
 		ReadinessChecks:    []v1alpha1.ReadinessCheck{created},
 		ManagementPolicies: observeOnly,
 	}}
@@ -172,6 +157,36 @@ func (b *builder) resolve(w *wrapper, r referent, field string) *part {
 	}
 	b.parts = append(b.parts, observer)
 	return observer
+}
+
+// find returns the resource that gives an object, or else one that gives it for some composites, perhaps.
+func (b *builder) find(kind schema.GroupKind, name, namespace origin) (found, unsure *part) {
+	for _, other := range b.parts {
+		base, patches := other.base, other.Patches
+		if isObject(kind) && other.wrapper != nil {
+			base, patches = other.wrapper.base, other.wrapper.patches
+		}
+		if manifest.RefOf(base).GroupKind() != kind {
+			continue
+		}
+		patches = b.inline(patches)
+		if name.reportedBy(patches) || name.is(base, patches, namePath) && (isObject(kind) || namespace.is(base, patches, namespacePath)) {
+			return other, nil
+		}
+		if len(name.patches)+len(writers(patches, namePath)) > 0 && !slices.Equal(other.ManagementPolicies, observeOnly) {
+			unsure = other
+		}
+	}
+	return nil, unsure
+}
+
+// originOf describes a field of the Object's spec, with its patches moved to a field of a manifest.
+func (w *wrapper) originOf(field, literal string, to fieldpath.Path) origin {
+	patches, ok := project(w.patches, path("spec."+field), to)
+	if !ok {
+		w.site.at("%s", field).lose(LossObjects, "it is part of a computed value, so that of the base would count")
+	}
+	return origin{literal, patches}
 }
 
 // origin is how a name comes about: a literal, which patches may replace.
@@ -202,54 +217,4 @@ func (o origin) reportedBy(patches []v1alpha1.Patch) bool {
 		return !isInbound(p) && writesEnvironment(p) == readsEnvironment(read) && len(p.Transforms) == 0 &&
 			slices.Equal(path(p.FromFieldPath), namePath) && slices.Equal(target(p), path(read.FromFieldPath))
 	})
-}
-
-type objectDetail struct {
-	referent `json:",inline"`
-	Key      string `json:"toConnectionSecretKey"`
-}
-
-// addConnectionDetails moves each detail that p took from its Object's connection Secret to the object that it came from.
-func (b *builder) addConnectionDetails(p *part) {
-	w, details := p.wrapper, p.ConnectionDetails
-	// Details that other Objects have moved here are already converted.
-	p.ConnectionDetails = slices.Clone(details[w.details:])
-	w.patchedBeyond("connectionDetails", len(w.ConnectionDetails))
-	for i, d := range details[:w.details] {
-		s := p.site.at("connectionDetails[%d]", i)
-		switch patch.DetailType(&d) {
-		case v1alpha1.DetailFromSecretKey:
-			b.addSecretDetail(s, w, d)
-			continue
-		case v1alpha1.DetailFromFieldPath:
-			field, ok := inManifest(path(d.FromFieldPath))
-			if !ok {
-				s.lose(LossConnection, "it reads a field of the Object itself, not of its manifest")
-				continue
-			}
-			d.FromFieldPath = field.String()
-		}
-		p.ConnectionDetails = append(p.ConnectionDetails, d)
-	}
-	if len(w.ConnectionDetails) > 0 && w.Secret != nil {
-		w.site.at("writeConnectionSecretToRef").note("this Secret is no longer written; the details go straight to the claim's")
-	}
-}
-
-func (b *builder) addSecretDetail(s site, w *wrapper, d v1alpha1.ConnectionDetail) {
-	i := slices.IndexFunc(w.ConnectionDetails, func(o objectDetail) bool { return o.Key == d.FromConnectionSecretKey })
-	if i < 0 {
-		s.note("left out, as the Object publishes no key %s", d.FromConnectionSecretKey)
-		return
-	}
-	from := w.ConnectionDetails[i]
-	source := b.resolve(w, from.referent, fmt.Sprintf("connectionDetails[%d]", i))
-	if source == nil {
-		return
-	}
-	detail := v1alpha1.ConnectionDetail{Name: cmp.Or(d.Name, from.Key), Type: v1alpha1.DetailFromFieldPath, FromFieldPath: from.FieldPath}
-	if from.kind() == secretKind && strings.HasPrefix(from.FieldPath, "data") {
-		detail.Transforms = []v1alpha1.Transform{{Type: "string", String: &v1alpha1.StringTransform{Type: "Convert", Convert: "FromBase64"}}}
-	}
-	source.ConnectionDetails = append(source.ConnectionDetails, detail)
 }

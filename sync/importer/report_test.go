@@ -32,7 +32,7 @@ func TestLossesFailByNameUnlessAllowed(t *testing.T) {
 		{LossConnection, claim("{publishConnectionDetailsTo: {name: s, configRef: {name: vault}}}"), "not to the store vault"},
 		{LossRevisions, claim("{compositionUpdatePolicy: Manual, compositionRevisionRef: {name: old}}"), "App shop: spec.compositionRevisionRef"},
 		{LossCredentials, strings.Replace(kubeSaw, "kubeconfig", "token", 1), "Secret host/one: it has no key kubeconfig"},
-		{LossFields, oneResource("patches: [{fromFieldPath: a, transfroms: []}]"), "spec.resources[0].patches[0].transfroms: unknown field"},
+		{LossFields, oneResource("patches: [{fromFieldPath: a, transform_s: []}]"), "spec.resources[0].patches[0].transform_s: unknown field"},
 		{LossKinds, "{apiVersion: example.org/v1, kind: App, metadata: {name: shop}}", "the input does not define App.example.org"},
 	} {
 		_, err := importText(c.input, Options{UnwrapProviderConfigs: unwrapDefault})

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/fieldpath"
@@ -101,7 +100,7 @@ func (r *run) objectTemplate(leader *loose, group []*loose) {
 }
 
 var (
-	configMapKind = schema.GroupKind{Kind: "ConfigMap"}
+	configMapKind = manifest.ConfigMapKind.GroupKind()
 	secretKind    = manifest.SecretKind.GroupKind()
 )
 
