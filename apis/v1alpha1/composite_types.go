@@ -29,8 +29,9 @@ type Binding struct {
 	Generated *SecretVersion `json:"generated,omitempty"`
 	// Nested offers the compositions of the composite kinds below this one.
 	Nested []NestedComposition `json:"nested,omitempty"`
-	// Depth counts the composites above this one.
-	Depth int32 `json:"depth,omitempty"`
+	// Depth counts the composites above this one, and Breadth bounds how many there are at this depth.
+	Depth   int32 `json:"depth,omitempty"`
+	Breadth int32 `json:"breadth,omitempty"`
 	// References are the composites that this one refers to.
 	References []BoundReference `json:"references,omitempty"`
 	// Connection asks for the connection details to be published.
@@ -120,6 +121,8 @@ type Outcome struct {
 	Blocking []BlockingResource `json:"blocking,omitempty"`
 	// Held are the deletions that wait for approval.
 	Held []HeldRemoval `json:"held,omitempty"`
+	// Wanted are the objects that a template renders and another one has. That one hands them over rather than delete them.
+	Wanted []string `json:"wanted,omitempty"`
 }
 
 // Disposal is what becomes of an object that its composite no longer wants.

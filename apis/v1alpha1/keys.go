@@ -31,7 +31,7 @@ const (
 	AnnotationOwner = KeyPrefix + "owner"
 	// AnnotationDigest is the digest of the intent that was last applied to an object.
 	AnnotationDigest = KeyPrefix + "digest"
-	// AnnotationDisposal holds a Disposal other than Delete.
+	// AnnotationDisposal is Protect on an object whose deletion needs approval.
 	AnnotationDisposal = KeyPrefix + "disposal"
 	// AnnotationAdopted lists, without values, the fields that an object had before it was adopted.
 	AnnotationAdopted = KeyPrefix + "adopted"

@@ -150,9 +150,14 @@ func (a Applier) Remark(ctx context.Context, store *watch.Store, live *kube.Obje
 	return updated, nil
 }
 
+// OwnedBy reports whether live has an owner reference to the object with that UID.
+func OwnedBy(live *kube.Object, owner types.UID) bool {
+	return slices.ContainsFunc(live.OwnerReferences, func(r metav1.OwnerReference) bool { return r.UID == owner })
+}
+
 // Disown takes an owner reference off an object that must not follow its owner to the garbage collector.
 func (a Applier) Disown(ctx context.Context, store *watch.Store, live *kube.Object, owner types.UID) (*kube.Object, error) {
-	if !slices.ContainsFunc(live.OwnerReferences, func(r metav1.OwnerReference) bool { return r.UID == owner }) {
+	if !OwnedBy(live, owner) {
 		return live, nil
 	}
 	updated, err := a.editMetadata(ctx, live, map[string]any{"ownerReferences": withoutOwner(live, owner)})

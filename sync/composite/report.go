@@ -2,6 +2,9 @@ package composite
 
 import (
 	"context"
+	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -111,4 +114,22 @@ func PassOn(ctx context.Context, applier apply.Applier, store *watch.Store, live
 	}
 	applier.Role = v1alpha1.RoleControl
 	return applier.Share(ctx, store, live, body)
+}
+
+// Visible returns what expressions and patches see of a composite: all but hubsync's own fields.
+func Visible(o *kube.Object) map[string]any {
+	content := o.Content()
+	unstructured.RemoveNestedField(content, "spec", v1alpha1.CompositeField)
+	unstructured.RemoveNestedField(content, "status", v1alpha1.CompositeField)
+	return content
+}
+
+// Approves reports whether an order approves the removal with that id.
+func Approves(order v1alpha1.Order, id string) bool {
+	return slices.Contains(SplitList(order.Approved), id)
+}
+
+// SplitList reads an annotation that lists names.
+func SplitList(annotation string) []string {
+	return strings.FieldsFunc(annotation, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }

@@ -74,6 +74,15 @@ func (c *Client) Resource(ctx context.Context, gvk schema.GroupVersionKind) (Res
 	return Resource{}, unknownKind(gvk)
 }
 
+// KnownAbsent reports whether a kind was not served when its group was last looked up. It makes no request.
+func (c *Client) KnownAbsent(gvk schema.GroupVersionKind) bool {
+	c.discovery.mu.RLock()
+	defer c.discovery.mu.RUnlock()
+	known, looked := c.discovery.groups[gvk.GroupVersion()]
+	_, found := known.kinds[gvk.Kind]
+	return looked && !found
+}
+
 func (c *Client) discover(ctx context.Context, gv schema.GroupVersion) (served, error) {
 	list, err := readOptional[metav1.APIResourceList](ctx, c, groupPath(gv))
 	if err != nil {

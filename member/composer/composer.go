@@ -1,0 +1,142 @@
+// Package composer turns the composites on one member into resources. It needs nothing but that member.
+package composer
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/utils/lru"
+
+	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/apply"
+	"hubsync.dev/hubsync/sync/composite"
+	"hubsync.dev/hubsync/sync/kube"
+	"hubsync.dev/hubsync/sync/manifest"
+	"hubsync.dev/hubsync/sync/problem"
+	"hubsync.dev/hubsync/sync/watch"
+	"hubsync.dev/hubsync/sync/work"
+)
+
+// Options are the same for every member.
+type Options struct {
+	Hub     string
+	Workers int
+	Load    *work.Load
+}
+
+// Composer composes one hub's composites on one member.
+type Composer struct {
+	Options
+	cache   *watch.Cache
+	history *apply.History
+	// recipes spares reading a revision again. Its key is a recipeVersion.
+	recipes *lru.Cache
+	index   *composite.Index
+	holds   *watch.Holds[manifest.ID]
+
+	queue, statuses *work.Queue[manifest.ID]
+	// unwritten holds each status that differs from its composite's. It is the newer of the two.
+	unwritten sync.Map // of manifest.ID to *status
+}
+
+// New returns the composer for the member that cache watches.
+func New(cache *watch.Cache, options Options) *Composer {
+	c := &Composer{Options: options, cache: cache, history: apply.NewHistory(), recipes: lru.New(cachedRecipes)}
+	c.queue = work.NewQueue("compose", options.Workers, c.reconcile)
+	c.statuses = work.NewQueue("composite-status", options.Workers, c.writeStatus)
+	c.index = composite.NewIndex(cache, options.Hub, watch.Handler{Changed: c.compositeChanged})
+	c.holds = watch.NewHolds(cache, c.queue.Wake, c.resourceChanged)
+	return c
+}
+
+// Run composes until ctx ends.
+func (c *Composer) Run(ctx context.Context) error {
+	c.index.Start()
+	return work.RunAll(ctx, c.queue.Run, c.statuses.Run)
+}
+
+func (c *Composer) compositeChanged(before, after *kube.Object) {
+	priority := work.Normal
+	switch {
+	case after == nil:
+	case before != nil && before.Generation != after.Generation && !after.Deleting():
+		priority = work.Urgent
+	case before == nil && len(after.ManagedFields) > 1: // it has a status, so it was there before this process
+		priority = work.Background
+	}
+	c.queue.Add(watch.Latest(before, after).ID(), priority)
+}
+
+func (c *Composer) resourceChanged(before, after *kube.Object) {
+	priority := work.Urgent
+	if before == nil {
+		priority = work.Background
+	}
+	for _, o := range []*kube.Object{before, after} {
+		if o == nil {
+			continue
+		}
+		if owner, ok := manifest.DecodeID(o.Owner()); ok && c.index.Store(owner.GroupKind) != nil {
+			c.queue.Add(owner, priority)
+		}
+	}
+}
+
+// staleRetry is the wait after a write met a newer object than the watch had shown.
+const staleRetry = 100 * time.Millisecond
+
+func (c *Composer) reconcile(ctx context.Context, id manifest.ID) (time.Duration, error) {
+	// Read before the composite: the status writer drops it only after the composite shows it.
+	unwritten := c.loadUnwritten(id)
+	store := c.index.Store(id.GroupKind)
+	var live *kube.Object
+	if store != nil {
+		live = store.Get("", id.Name)
+	}
+	if live == nil || len(live.Finalizers) == 0 && live.Deleting() {
+		c.holds.Release(id)
+		c.unwritten.Delete(id)
+		return 0, nil
+	}
+	p, err := c.newPass(store, live, unwritten)
+	if err != nil {
+		return 0, err
+	}
+
+	switch {
+	case p.order.Paused:
+		err = p.pause(ctx)
+	case live.Deleting():
+		err = p.tearDown(ctx)
+	default:
+		err = p.compose(ctx)
+	}
+	if p.released {
+		p.watches.End()
+		return 0, nil
+	}
+	if err != nil {
+		p.watches.Keep()
+	} else {
+		p.watches.End()
+	}
+	if errors.Is(err, problem.ErrPending) {
+		c.unwritten.Store(id, p.unfinished())
+		if errors.Is(err, apply.ErrStale) {
+			return staleRetry, nil
+		}
+		return 0, nil
+	}
+	p.fail("", manifest.Ref{}, err)
+	c.report(p)
+	return p.retry, nil
+}
+
+func (c *Composer) applier(binding v1alpha1.Binding) apply.Applier {
+	return apply.Applier{
+		Client: c.cache.Client, Hub: c.Hub, Member: binding.Cluster.Name, Role: v1alpha1.RoleCompose,
+		History: c.history, Load: c.Load,
+	}
+}

@@ -1,0 +1,67 @@
+package composer
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/composite"
+	"hubsync.dev/hubsync/sync/manifest"
+	"hubsync.dev/hubsync/sync/problem"
+)
+
+const (
+	// MaxDepth is how deep composites may be nested below a claim's own.
+	MaxDepth = 6
+	// MaxBreadth bounds the product, down any path, of how many composites each nests, each rounded up to a power of two.
+	MaxBreadth = 4096
+)
+
+// nests reports whether a kind is a composite kind that hubsync composes.
+func (p *pass) nests(kind schema.GroupKind) bool {
+	return len(p.binding.Nested) > 0 && slices.ContainsFunc(p.binding.Nested, func(n v1alpha1.NestedComposition) bool { return n.Composite == kind.String() })
+}
+
+// bindNested does for a nested composite what the hub does for a claim's: it chooses a composition, and says where it is.
+func (r *round) bindNested(m map[string]any) (map[string]any, error) {
+	ref, parent := manifest.RefOf(m), r.binding
+	child := v1alpha1.Binding{
+		Cluster: parent.Cluster, Claim: parent.Claim, Generated: parent.Generated, Nested: parent.Nested, Connection: true,
+		// Rounding keeps one more sibling from changing all the others.
+		Depth: parent.Depth + 1, Breadth: max(parent.Breadth, 1) << bits.Len(uint(r.nested-1)), //nolint:gosec // at least this one is nested
+	}
+	if child.Depth > MaxDepth || child.Breadth > MaxBreadth {
+		return nil, problem.New(v1alpha1.ReasonRenderFailed, "%s would nest composites more than %d deep or about %d wide; does a composition include itself?", ref, MaxDepth, MaxBreadth)
+	}
+	offer, recipes := composite.Offer{Kind: ref.Kind, Labels: map[string]map[string]string{}}, map[string]v1alpha1.Recipe{}
+	for _, n := range parent.Nested {
+		if n.Composite != ref.GroupKind().String() {
+			continue
+		}
+		offer.Labels[n.Name], recipes[n.Name] = n.Labels, n.Recipe
+		if n.Default {
+			offer.Default = n.Name
+		}
+		if n.Enforced {
+			offer.Enforced = n.Name
+		}
+	}
+	var choice v1alpha1.CompositionChoice
+	spec, _ := m["spec"].(map[string]any)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &choice); err != nil {
+		return nil, fmt.Errorf("the composition fields of %s: %w", ref, err)
+	}
+	name, err := offer.Choose(choice)
+	if err != nil {
+		return nil, err
+	}
+	child.Recipe = recipes[name]
+	if child.User == "" {
+		child.User = parent.User // nesting is no way out of a service account
+	}
+	return composite.Bind(m, child)
+}
