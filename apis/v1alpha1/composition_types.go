@@ -187,6 +187,12 @@ type Content struct {
 	Manifests map[string][]byte `json:"manifests,omitempty"`
 }
 
+// The kinds of Source.
+const (
+	SourceComposition = "Composition"
+	SourceTemplate    = "ClusterTemplate"
+)
+
 // Source names a Composition or a ClusterTemplate.
 type Source struct {
 	// Kind is Composition or ClusterTemplate.

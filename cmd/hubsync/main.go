@@ -15,6 +15,7 @@ import (
 	"hubsync.dev/hubsync/cmd/hubsync/internal/imports"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/install"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/preview"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/serve"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/version"
 )
 
@@ -43,6 +44,8 @@ func root() *cobra.Command {
 	var cluster cli.Cluster
 	cluster.AddFlags(cmd.PersistentFlags())
 	cmd.AddCommand(
+		serve.Hub(&cluster),
+		serve.Agent(&cluster),
 		install.Install(&cluster),
 		install.Uninstall(&cluster),
 		install.Join(&cluster),

@@ -84,9 +84,6 @@ func (c *Composer) resourceChanged(before, after *kube.Object) {
 	}
 }
 
-// staleRetry is the wait after a write met a newer object than the watch had shown.
-const staleRetry = 100 * time.Millisecond
-
 func (c *Composer) reconcile(ctx context.Context, id manifest.ID) (time.Duration, error) {
 	// Read before the composite: the status writer drops it only after the composite shows it.
 	unwritten := c.loadUnwritten(id)
@@ -124,10 +121,7 @@ func (c *Composer) reconcile(ctx context.Context, id manifest.ID) (time.Duration
 	}
 	if errors.Is(err, problem.ErrPending) {
 		c.unwritten.Store(id, p.unfinished())
-		if errors.Is(err, apply.ErrStale) {
-			return staleRetry, nil
-		}
-		return 0, nil
+		return apply.RetryOf(err), nil
 	}
 	p.fail("", manifest.Ref{}, err)
 	c.report(p)

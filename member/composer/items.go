@@ -176,7 +176,7 @@ func (o observer) ConnectionDetails(object *render.Object) (map[string][]byte, e
 	if secret == nil {
 		return nil, err
 	}
-	data, decodeErr := kube.SecretData(secret)
+	data, decodeErr := kube.Data(secret)
 	return data, errors.Join(err, decodeErr)
 }
 

@@ -122,7 +122,7 @@ func (p *pass) secret(s *v1alpha1.SecretVersion) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return kube.SecretData(o)
+	return kube.Data(o)
 }
 
 // input gathers what rendering needs. It resolves the references first, as they fill in the composite's spec.

@@ -17,9 +17,11 @@ import (
 	"hubsync.dev/hubsync/sync/work"
 )
 
-// impossibleVersion turns an apply into "create if absent": the server ignores a resourceVersion
-// when it creates, and finds this one stale when it does not.
-const impossibleVersion = "9223372036854775807"
+// IfAbsent turns an apply into "create if absent": the server ignores a resourceVersion
+// when it creates, and finds this one, which no object has, stale when it does not.
+func IfAbsent(m map[string]any) map[string]any {
+	return Set(m, "9223372036854775807", "metadata", "resourceVersion")
+}
 
 // ErrStale means that the object has changed since it was read. A retry mends it.
 var ErrStale = fmt.Errorf("the object has changed: %w", problem.ErrPending)
@@ -152,7 +154,7 @@ func (a Applier) create(ctx context.Context, t Target) (Result, error) {
 	if in.initial != nil {
 		body = in.initial
 	}
-	created, err := a.send(ctx, t.Ref, Set(body, impossibleVersion, "metadata", "resourceVersion"))
+	created, err := a.send(ctx, t.Ref, IfAbsent(body))
 	if apierrors.IsConflict(err) {
 		return Result{}, errExists
 	}

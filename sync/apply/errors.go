@@ -91,6 +91,17 @@ func Explain(ref manifest.Ref, err error) error {
 	return problem.New(v1alpha1.ReasonApplyFailed, "%s: %s", ref, describe(ref, err)).After(retrySoon)
 }
 
+// RetryOf returns when to try again after an error of this package. Zero means that a watch will tell.
+func RetryOf(err error) time.Duration {
+	switch {
+	case errors.Is(err, ErrStale):
+		return retryStale
+	case err == nil, errors.Is(err, problem.ErrPending):
+		return 0
+	}
+	return problem.From(err, "").Retry
+}
+
 // namesAnother reports whether what was not found is something that the object needs, such as a binding's role.
 func namesAnother(err error, ref manifest.Ref) bool {
 	status, _ := statusOf(err)
@@ -98,7 +109,8 @@ func namesAnother(err error, ref manifest.Ref) bool {
 }
 
 const (
-	retrySoon = 5 * time.Second
+	retryStale = 100 * time.Millisecond
+	retrySoon  = 5 * time.Second
 	// retryLate is for what only a change of the cluster's schemas or policies can mend.
 	retryLate = 2 * time.Minute
 )
@@ -117,7 +129,7 @@ func withoutValue(message string) string { return dumpedValue.ReplaceAllString(m
 func describe(ref manifest.Ref, err error) string {
 	status, fromServer := statusOf(err)
 	if !fromServer {
-		return err.Error()
+		return problem.Steady(err)
 	}
 	secret := ref.GroupKind() == manifest.SecretKind.GroupKind()
 	var parts []string

@@ -139,7 +139,9 @@ func ClaimCRD(def *v1alpha1.ClaimDefinition) (*extv1.CustomResourceDefinition, e
 		})
 		edit(schema, "status", func(status *props) {
 			// The definition's own fields stand here only while there is one member, and only as that reports them.
-			visit(status, func(p *props) { p.Default = nil })
+			for name := range status.Properties {
+				edit(status, name, func(p *props) { p.Default = nil })
+			}
 			status.Required, status.XValidations, status.Default = nil, nil, template.Properties["status"].Default
 			addProperties(status, template.Properties["status"].Properties)
 		})

@@ -62,11 +62,15 @@ func ReportOf(o *kube.Object) v1alpha1.Report {
 			synced = &metav1.Condition{Status: metav1.ConditionTrue}
 		}
 	}
+	if o.Deleting() && (ready == nil || ready.Status == metav1.ConditionTrue) {
+		report.Digest = "" // the status is from before the deletion
+		return report
+	}
 	if synced == nil || ready == nil {
 		return report
 	}
 	report.Synced = synced.Status == metav1.ConditionTrue
-	report.Ready = report.Synced && ready.Status == metav1.ConditionTrue && !o.Deleting()
+	report.Ready = report.Synced && ready.Status == metav1.ConditionTrue
 	cause := ready
 	if !report.Synced {
 		cause = synced

@@ -214,7 +214,7 @@ func (d *Direct) readDetails(pass *watch.Pass[manifest.ID], live *kube.Object, a
 		return err
 	}
 	answer.Connection = string(secret.UID) + "-" + secret.ResourceVersion
-	answer.Details, err = kube.SecretData(secret)
+	answer.Details, err = kube.Data(secret)
 	return err
 }
 
@@ -227,9 +227,10 @@ func (d *Direct) Forget(_ context.Context, owner manifest.ID) error {
 }
 
 // Has implements Transport.
-func (d *Direct) Has(_, id manifest.ID) (bool, error) {
+func (d *Direct) Has(owner, id manifest.ID) (bool, error) {
 	if store := d.index.Store(id.GroupKind); store != nil {
-		return store.Get("", id.Name) != nil, store.Err()
+		live := store.Get("", id.Name)
+		return live != nil && d.applier.Owns(live, owner.Encode(), ""), store.Err()
 	}
 	return false, d.index.Err()
 }

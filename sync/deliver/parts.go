@@ -23,8 +23,14 @@ import (
 const CollectDelay = 2 * time.Second
 
 // NewPart returns the intent of a part.
-func NewPart(m map[string]any, hub string, owner manifest.ID, annotations map[string]string) (*apply.Intent, error) {
-	return apply.NewIntent(m, apply.Marks{Hub: hub, Owner: owner, Labels: map[string]string{v1alpha1.LabelPart: "true"}, Annotations: annotations})
+func NewPart(m map[string]any, hub string, owner manifest.ID) (*apply.Intent, error) {
+	return apply.NewIntent(m, apply.Marks{Hub: hub, Owner: owner, Labels: map[string]string{v1alpha1.LabelPart: "true"}})
+}
+
+// NewSecretPart returns the intent of a part that is a Secret.
+func NewSecretPart(secret v1alpha1.SecretVersion, data map[string][]byte, hub string, owner manifest.ID) (*apply.Intent, error) {
+	m := apply.Secret(v1alpha1.SystemNamespace, secret.Name, data)
+	return NewPart(apply.Set(m, secret.Version, "metadata", "annotations", v1alpha1.AnnotationSecretVersion), hub, owner)
 }
 
 // PartLocks keeps the bundles that share a part from writing it at the same time.
@@ -171,7 +177,8 @@ func (d *Direct) unusedParts() (map[*kube.Object]*watch.Store, error) {
 	unused := map[*kube.Object]*watch.Store{}
 	for _, store := range d.partStores {
 		for _, part := range store.List() {
-			if !composite.IsPart(part) || part.Deleting() || used[part.Name] || d.holds.Followed(composite.Managed(part.GVK, d.applier.Hub), part) {
+			if !composite.IsPart(part) || part.Deleting() || used[part.Name] ||
+				len(d.holds.Followers(composite.Managed(part.GVK, d.applier.Hub), part.Namespace, part.Name)) > 0 {
 				continue
 			}
 			if part.GVK == manifest.CRDKind {

@@ -27,6 +27,18 @@ type Bundle struct {
 	Parts []Part
 }
 
+// Answered reports whether a is the member's word on this very bundle, and not on an earlier one.
+func (b *Bundle) Answered(a Answer) bool {
+	switch b.Action {
+	case v1alpha1.ActionApply:
+		return a.Digest == b.Composite.Digest
+	case v1alpha1.ActionRemove:
+		return a.Gone || (a.Digest != "" && !a.Ready)
+	case v1alpha1.ActionObserve:
+	}
+	return a.Gone || a.Digest != ""
+}
+
 // Answer is what a member shows of a composite.
 type Answer struct {
 	v1alpha1.Report

@@ -33,6 +33,7 @@ const (
 type Client struct {
 	http      *http.Client
 	host      string
+	shownHost string
 	user      string
 	discovery *discovery
 }
@@ -54,12 +55,23 @@ func NewClient(config *rest.Config) (*Client, error) {
 	return &Client{
 		http:      &http.Client{Transport: roundTripper, CheckRedirect: stay},
 		host:      strings.TrimSuffix(host.String(), "/"),
+		shownHost: strings.TrimSuffix(host.Redacted(), "/"),
 		discovery: newDiscovery(),
 	}, nil
 }
 
 // HTTP returns the underlying client, for others to share its connection.
 func (c *Client) HTTP() *http.Client { return c.http }
+
+// Host is the address of the API server, without any password in it.
+func (c *Client) Host() string { return c.shownHost }
+
+// Fresh returns a client on the same connection that remembers nothing of which kinds are served.
+func (c *Client) Fresh() *Client {
+	fresh := *c
+	fresh.discovery = newDiscovery()
+	return &fresh
+}
 
 // As returns a client that impersonates user, or nobody if user is empty.
 func (c *Client) As(user string) *Client {
@@ -150,11 +162,6 @@ func (c *Client) Delete(ctx context.Context, ref manifest.Ref, uid types.UID) (*
 		return o, nil
 	}
 	return nil, nil
-}
-
-// Raw reads a path that is no object, such as /version.
-func (c *Client) Raw(ctx context.Context, path string) ([]byte, error) {
-	return c.read(ctx, path, request{method: http.MethodGet})
 }
 
 type request struct {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 )
 
 // missInterval is the least time between two look-ups of a group version.
@@ -114,8 +116,8 @@ func (c *Client) Served(ctx context.Context, gvk schema.GroupVersionKind) (schem
 	if err != nil {
 		return gvk, false, err
 	}
-	for _, version := range group.Versions {
-		other := gvk.GroupKind().WithVersion(version.Version)
+	for _, v := range group.Versions {
+		other := gvk.GroupKind().WithVersion(v.Version)
 		if _, err := c.Resource(ctx, other); !meta.IsNoMatchError(err) {
 			return other, err == nil, err
 		}
@@ -123,10 +125,16 @@ func (c *Client) Served(ctx context.Context, gvk schema.GroupVersionKind) (schem
 	return gvk, false, nil
 }
 
+// Version returns the server's Kubernetes version.
+func (c *Client) Version(ctx context.Context) (string, error) {
+	info, err := readOptional[version.Info](ctx, c, "/version")
+	return info.GitVersion, err
+}
+
 // readOptional gives the zero value for a path that is not found.
 func readOptional[T any](ctx context.Context, c *Client, path string) (T, error) {
 	var value T
-	data, err := c.Raw(ctx, path)
+	data, err := c.read(ctx, path, request{method: http.MethodGet})
 	if apierrors.IsNotFound(err) {
 		return value, nil
 	}

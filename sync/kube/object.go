@@ -5,6 +5,7 @@ package kube
 import (
 	stdjson "encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 	"sync/atomic"
 
@@ -97,24 +98,41 @@ func Decode[T any](o *Object) (T, error) {
 	return into, nil
 }
 
-// SecretData returns the data of a Secret.
-func SecretData(o *Object) (map[string][]byte, error) {
-	secret, err := Decode[struct {
-		Data map[string][]byte `json:"data"`
+// Data returns the keys of a Secret or a ConfigMap.
+func Data(o *Object) (map[string][]byte, error) {
+	if o.GVK.Kind == manifest.SecretKind.Kind {
+		secret, err := Decode[struct {
+			Data map[string][]byte `json:"data"`
+		}](o)
+		return secret.Data, err
+	}
+	configMap, err := Decode[struct {
+		Text   map[string]string `json:"data"`
+		Binary map[string][]byte `json:"binaryData"`
 	}](o)
-	return secret.Data, err
+	data := make(map[string][]byte, len(configMap.Text)+len(configMap.Binary))
+	maps.Copy(data, configMap.Binary)
+	for key, text := range configMap.Text {
+		data[key] = []byte(text)
+	}
+	return data, err
 }
 
 // Content returns the object as a new manifest, without managedFields.
 func (o *Object) Content() map[string]any {
-	// Neither conversion can fail: the body was checked when it was parsed, and the metadata is typed.
 	content := map[string]any{}
-	_ = utiljson.Unmarshal(o.body, &content)
+	_ = utiljson.Unmarshal(o.body, &content) // it was checked when it was parsed
+	content["apiVersion"], content["kind"] = o.GVK.ToAPIVersionAndKind()
+	content["metadata"] = o.Metadata()
+	return content
+}
+
+// Metadata returns the metadata as a part of a new manifest, without managedFields.
+func (o *Object) Metadata() map[string]any {
 	meta := o.ObjectMeta
 	meta.ManagedFields = nil
-	content["metadata"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&meta)
-	content["apiVersion"], content["kind"] = o.GVK.ToAPIVersionAndKind()
-	return content
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&meta) // typed metadata always converts
+	return fields
 }
 
 // Encode gives the JSON of a manifest, with its keys in order.

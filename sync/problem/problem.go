@@ -4,6 +4,7 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -43,7 +44,7 @@ func From(err error, reason string) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return &Problem{Reason: p.Reason, Message: Clip(err.Error()), Retry: p.Retry}
 	}
-	return New(reason, "%v", err).After(time.Second)
+	return New(reason, "%s", Steady(err)).After(time.Second)
 }
 
 // Clip shortens a message that is too long for a status, keeping both ends.
@@ -70,3 +71,8 @@ func List(names []string) string {
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
+
+var localPort = regexp.MustCompile(`[^\s]+:\d+->`)
+
+// Steady gives an error's text without the local port, which differs each time and would make each retry a status write.
+func Steady(err error) string { return localPort.ReplaceAllString(err.Error(), "") }

@@ -1,6 +1,8 @@
 package watch
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"hubsync.dev/hubsync/sync/kube"
@@ -56,12 +58,14 @@ func (h *Holds[K]) Begin(k K) *Pass[K] {
 // Release lets go of all that a key holds.
 func (h *Holds[K]) Release(k K) { h.Begin(k).End() }
 
-// Followed reports whether any key follows an object.
-func (h *Holds[K]) Followed(selection kube.Selection, o *kube.Object) bool {
+// Followers returns the keys that follow an object by its name.
+func (h *Holds[K]) Followers(selection kube.Selection, namespace, name string) []K {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	w := h.watches[selection]
-	return w != nil && len(w.holders[keyOf(o)]) > 0
+	if w := h.watches[selection]; w != nil {
+		return slices.Collect(maps.Keys(w.holders[key{Namespace: namespace, Name: name}]))
+	}
+	return nil
 }
 
 // Store holds a selection. The error is the store's.
@@ -75,7 +79,8 @@ func (p *Pass[K]) Get(selection kube.Selection, namespace, name string) (*kube.O
 	return store.Get(namespace, name), err
 }
 
-// Follow holds a selection, and has the key woken when the named object in it changes. The error is the store's.
+// Follow holds a selection, and has the key woken when the named object in it changes;
+// with no name, when any in the namespace does. The error is the store's.
 func (p *Pass[K]) Follow(selection kube.Selection, namespace, name string) (*Store, error) {
 	h, object := p.holds, key{Namespace: namespace, Name: name}
 	h.mu.Lock()
@@ -135,8 +140,14 @@ func (h *Holds[K]) subscribe(selection kube.Selection) *held[K] {
 			}
 			h.mu.Lock()
 			defer h.mu.Unlock()
-			for k := range w.holders[keyOf(Latest(before, after))] {
+			object := keyOf(Latest(before, after))
+			for k := range w.holders[object] {
 				h.wake(k)
+			}
+			if object.Namespace != "" {
+				for k := range w.holders[key{Namespace: object.Namespace}] {
+					h.wake(k)
+				}
 			}
 		},
 		State: func() {

@@ -63,6 +63,13 @@ func (s *Store) Err() error {
 	return s.err
 }
 
+// Version is the resourceVersion that the watch has come to.
+func (s *Store) Version() uint64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.seen
+}
+
 // Get returns an object, or nil.
 func (s *Store) Get(namespace, name string) *kube.Object {
 	s.mu.RLock()

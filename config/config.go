@@ -1,0 +1,98 @@
+// Package config reads the settings of the hub and the agent, and sets up their log.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Settings are those of the hub and the agent. A flag wins over a HUBSYNC_* variable, and that over the file.
+type Settings struct {
+	Config                 string `mapstructure:"config"`
+	LogLevel               string `mapstructure:"log-level"`
+	LogFormat              string `mapstructure:"log-format"`
+	MetricsBindAddress     string `mapstructure:"metrics-bind-address"`
+	HealthProbeBindAddress string `mapstructure:"health-probe-bind-address"`
+	PprofBindAddress       string `mapstructure:"pprof-bind-address"`
+	LeaderElect            bool   `mapstructure:"leader-elect"`
+	Workers                int    `mapstructure:"workers"`
+
+	// The rest are the hub's alone.
+	HubName              string `mapstructure:"hub-name"`
+	AllowKubeconfigExec  bool   `mapstructure:"allow-kubeconfig-exec"`
+	AllowKubeconfigFiles bool   `mapstructure:"allow-kubeconfig-files"`
+}
+
+const maxWorkers = 1024
+
+// InPod reports whether the process runs in a pod.
+func InPod() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
+
+// Listen returns the default address for a port: every interface in a pod, and loopback anywhere else.
+func Listen(port int) string {
+	if InPod() {
+		return fmt.Sprintf(":%d", port)
+	}
+	return fmt.Sprintf("127.0.0.1:%d", port)
+}
+
+// AgentFlags returns the flags of the agent.
+func AgentFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("settings", pflag.ContinueOnError)
+	flags.String("config", "", "YAML, JSON or TOML file whose keys are the names of these flags")
+	flags.String("log-level", "info", "debug, info, warn or error")
+	flags.String("log-format", "json", "json or console")
+	flags.String("metrics-bind-address", Listen(8080), "address of /metrics; 0 turns it off")
+	flags.String("health-probe-bind-address", Listen(8081), "address of /healthz and /readyz; 0 turns them off")
+	flags.String("pprof-bind-address", "0", "address of /debug/pprof; 0 turns it off")
+	flags.Bool("leader-elect", true, "work only while holding a Lease, so that several replicas can run")
+	flags.Int("workers", 16, "objects worked on at once, in each stage and for each member")
+	return flags
+}
+
+// HubFlags returns the flags of the hub.
+func HubFlags() *pflag.FlagSet {
+	flags := AgentFlags()
+	flags.String("hub-name", "", `name of this hub, which is part of every composite's identity; by default the one it last ran with, or else "hub"`)
+	flags.Bool("allow-kubeconfig-exec", false, "let members' kubeconfigs run credential plugins in the hub")
+	flags.Bool("allow-kubeconfig-files", false, "let members' kubeconfigs name files of the hub")
+	return flags
+}
+
+// Load reads the settings, once the flags are parsed.
+func Load(flags *pflag.FlagSet) (Settings, error) {
+	v := viper.New()
+	v.SetEnvPrefix("hubsync")
+	v.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
+	v.AutomaticEnv()
+	if err := v.BindPFlags(flags); err != nil {
+		return Settings{}, err
+	}
+	if file := v.GetString("config"); file != "" {
+		v.SetConfigFile(file)
+		if err := v.ReadInConfig(); err != nil {
+			return Settings{}, fmt.Errorf("read the settings in %s: %w", file, err)
+		}
+	}
+	var s Settings
+	if err := v.UnmarshalExact(&s); err != nil {
+		return s, fmt.Errorf("settings: %s", strings.Join(strings.Fields(err.Error()), " "))
+	}
+	return s, s.validate()
+}
+
+func (s Settings) validate() error {
+	if s.Workers < 1 || s.Workers > maxWorkers {
+		return fmt.Errorf("workers is %d; it must be from 1 to %d", s.Workers, maxWorkers)
+	}
+	if s.HubName != "" && len(validation.IsDNS1123Label(s.HubName)) > 0 {
+		return errors.New("hub-name must be at most 63 lower-case letters, digits and dashes")
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package mailbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/deliver"
+	"hubsync.dev/hubsync/sync/kube"
+	"hubsync.dev/hubsync/sync/manifest"
+)
+
+// Collect implements deliver.Transport.
+func (m *Mailbox) Collect() { m.collector.After(deliver.CollectDelay) }
+
+func (m *Mailbox) followed(o *kube.Object) bool {
+	selection := deliver.Deliveries(m.Member)
+	if o.GVK == manifest.SecretKind {
+		selection = deliver.Secrets(m.Hub, m.Member)
+	}
+	return len(m.holds.Followers(selection, o.Namespace, o.Name)) > 0
+}
+
+// collect deletes the parts that no Delivery names, and the Deliveries of removals that are over.
+// One that a bundle turns out to need is posted again, as its deletion wakes that bundle.
+func (m *Mailbox) collect(ctx context.Context) (time.Duration, error) {
+	if m.deliveries.Err() != nil || m.secrets.Err() != nil {
+		return 0, nil
+	}
+	used, owners := map[string]bool{}, map[string]bool{}
+	var parts []*kube.Object
+	var errs []error
+	for _, o := range m.deliveries.List() {
+		if !deliver.IsOrder(o) {
+			parts = append(parts, o)
+			continue
+		}
+		delivery, err := kube.Decode[deliver.Delivery](o)
+		if err != nil {
+			return 0, err
+		}
+		if delivery.Spec.Action == v1alpha1.ActionRemove && gone(o) && !m.followed(o) {
+			_, err := m.applier.Delete(ctx, m.deliveries, o)
+			errs = append(errs, err)
+			continue
+		}
+		owners[o.Owner()] = true
+		for _, part := range delivery.Spec.Parts {
+			used[part] = true
+		}
+		for _, secret := range delivery.Spec.Secrets {
+			used[secret.Name] = true
+		}
+	}
+	for _, o := range append(parts, m.secrets.List()...) {
+		store := m.deliveries
+		if o.GVK == manifest.SecretKind {
+			store = m.secrets
+		}
+		// The agent keeps an unused CRD for as long as it finds it here.
+		owner, _ := manifest.DecodeID(o.Owner())
+		defined := owner.Kind == "ClaimDefinition" && m.listener.Defined(owner.Name)
+		if !used[o.Name] && !defined && !m.followed(o) && (!deliver.IsOrder(o) || !owners[o.Owner()]) {
+			_, err := m.applier.Delete(ctx, store, o)
+			errs = append(errs, err)
+		}
+	}
+	return 0, errors.Join(errs...)
+}
+
+// Empty deletes all that a member's mailbox holds, which changes nothing on the member.
+func Empty(ctx context.Context, client *kube.Client, hub, member string) error {
+	for _, selection := range []kube.Selection{deliver.Deliveries(member), deliver.Secrets(hub, member)} {
+		objects, _, err := client.List(ctx, selection)
+		if err != nil {
+			return err
+		}
+		for _, o := range objects {
+			if _, err := client.Delete(ctx, o.Ref(), o.UID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
