@@ -14,6 +14,7 @@ import (
 	"hubsync.dev/hubsync/deploy/chart"
 	"hubsync.dev/hubsync/deploy/target"
 	"hubsync.dev/hubsync/sync/credentials"
+	"hubsync.dev/hubsync/sync/deliver"
 )
 
 // AnnotationJoined marks what join made, with "<hub>/<member>". Nothing without that mark is overwritten or deleted.
@@ -62,9 +63,16 @@ func (l link) agentAccount() types.NamespacedName {
 func (l link) pushOnMember(clusterRole string) []*object {
 	account := l.pushAccount()
 	self := rule("", []any{"serviceaccounts"}, "get", "delete")
-	self["resourceNames"] = []any{account.Name}
-	objects := accountWithRole(account, self)
+	lease := rule("coordination.k8s.io", []any{"leases"}, "get", "create", "patch", "delete")
+	self["resourceNames"], lease["resourceNames"] = []any{account.Name}, []any{l.pushLease().GetName()}
+	objects := accountWithRole(account, self, lease)
 	return l.marked(append(objects, binding(clusterRoleBinding, "", account, "ClusterRole", clusterRole))...)
+}
+
+// pushLease is made by the hub, with the account's token. Once that is revoked, the hub cannot give it up.
+func (l link) pushLease() *object {
+	ref := deliver.PushLease(l.Hub)
+	return target.Object(ref.GroupVersion().String(), ref.Kind, ref.Namespace, ref.Name)
 }
 
 // agentOnHub returns an agent's namespace on the hub, and the identity that is confined to it.

@@ -112,13 +112,20 @@ func (l link) revokePush(ctx context.Context, hub *target.Cluster, m *v1alpha1.M
 		return err
 	}
 	objects := l.pushOnMember("")
-	return errors.Join(l.removeOwn(ctx, member, objects[3]), l.removeOwn(ctx, member, objects[0]))
+	return errors.Join(l.removeOwn(ctx, member, objects[3]), member.Remove(ctx, l.pushLease()), l.removeOwn(ctx, member, objects[0]))
 }
 
 func (l link) removePush(ctx context.Context, member *target.Cluster) error {
 	objects := l.pushOnMember("")
+	account, err := member.Find(ctx, objects[0])
+	if err != nil {
+		return err
+	}
 	slices.Reverse(objects)
-	return l.removeOwn(ctx, member, objects...)
+	if err := l.removeOwn(ctx, member, objects...); err != nil || !l.owns(account) {
+		return err
+	}
+	return member.Remove(ctx, l.pushLease())
 }
 
 // removeAgent deletes the agent's Secret first: that stops the agent wherever it runs, while it still has the right to see it.

@@ -34,7 +34,7 @@ rules:
 # The hub makes three roles for each claim kind. They grant rights that it does not hold before.
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
-  verbs: [get, create, patch, delete, escalate]
+  verbs: [get, list, watch, create, patch, delete, escalate]
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, patch, delete]

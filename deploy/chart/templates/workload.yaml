@@ -32,6 +32,10 @@ rules:
   resources: [secrets]
   resourceNames: [hubsync-agent]
   verbs: [get, list, watch, patch]
+# The agent stands by while a hub holds its Lease for Push mode.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch]
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
