@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/demo"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/imports"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/install"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/preview"
@@ -52,6 +53,7 @@ func root() *cobra.Command {
 		install.Unjoin(&cluster),
 		imports.Command(),
 		preview.Command(),
+		demo.Command(),
 		version.Command(),
 	)
 	return cmd
