@@ -17,7 +17,6 @@ import (
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/deploy/install"
 	"hubsync.dev/hubsync/deploy/target"
-	"hubsync.dev/hubsync/sync/credentials"
 )
 
 // open checks that a cluster is a hub, and returns the link to a member and the members it has.
@@ -55,8 +54,8 @@ func clusterID(m *v1alpha1.MemberCluster) string {
 
 func (j *joiner) checkName(members []v1alpha1.MemberCluster) error {
 	switch {
-	case j.Name == credentials.AgentSecretName:
-		return fmt.Errorf("the name %s is reserved; choose another", j.Name)
+	case strings.HasPrefix(j.Name, "hubsync-"):
+		return fmt.Errorf("the name %s is reserved: names that start with hubsync- are those of hubsync's own Secrets; choose another", j.Name)
 	case j.existing != nil && j.existing.DeletionTimestamp != nil:
 		return fmt.Errorf("MemberCluster %s is being deleted; join again once it is gone", j.Name)
 	case j.member == nil:
