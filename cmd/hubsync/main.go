@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hubsync.dev/hubsync/cmd/hubsync/internal/approve"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/demo"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/imports"
@@ -51,6 +52,7 @@ func root() *cobra.Command {
 		install.Uninstall(&cluster),
 		install.Join(&cluster),
 		install.Unjoin(&cluster),
+		approve.Command(&cluster),
 		imports.Command(),
 		preview.Command(),
 		demo.Command(),
