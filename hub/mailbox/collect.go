@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
@@ -45,6 +46,9 @@ func (m *Mailbox) collect(ctx context.Context) (time.Duration, error) {
 			errs = append(errs, err)
 			continue
 		}
+		if delivery.Spec.Action != v1alpha1.ActionRemove && !m.followed(o) {
+			errs = append(errs, m.recall(ctx, o))
+		}
 		owners[o.Owner()] = true
 		for _, part := range delivery.Spec.Parts {
 			used[part] = true
@@ -66,7 +70,17 @@ func (m *Mailbox) collect(ctx context.Context) (time.Duration, error) {
 			errs = append(errs, err)
 		}
 	}
-	return 0, errors.Join(errs...)
+	err := errors.Join(errs...)
+	return apply.RetryOf(err), err
+}
+
+// recall turns a Delivery that has appeared after its removal into that removal.
+func (m *Mailbox) recall(ctx context.Context, late *kube.Object) error {
+	owner, _ := manifest.DecodeID(late.Owner())
+	return m.removals.Repeat(owner, func(b *deliver.Bundle) error {
+		_, err := m.write(ctx, late.Name, b.Composite, v1alpha1.DeliverySpec{Order: b.Order}, apply.Marks{Hub: m.Hub, Owner: owner})
+		return err
+	})
 }
 
 // Empty deletes all that a member's mailbox holds, which changes nothing on the member.

@@ -21,8 +21,8 @@ import (
 
 // Options say whose mailbox this is.
 type Options struct {
-	Hub, Member, ClusterID string
-	Load                   *work.Load
+	Hub, HubID, Member, ClusterID string
+	Load                          *work.Load
 	// Heartbeat returns the agent's Lease, or nil.
 	Heartbeat func() *kube.Object
 }
@@ -36,6 +36,7 @@ type Mailbox struct {
 	holds               *watch.Holds[manifest.ID]
 	deliveries, secrets *watch.Store
 	parts               deliver.PartLocks
+	removals            deliver.Removals
 	collector           work.Task
 }
 
@@ -44,7 +45,7 @@ func New(cache *watch.Cache, options Options, listener deliver.Listener) *Mailbo
 	m := &Mailbox{
 		Options: options, namespace: v1alpha1.MemberNamespace(options.Member), listener: listener,
 		applier: apply.Applier{Client: cache.Client, Hub: options.Hub, History: apply.NewHistory(), Load: options.Load},
-		holds:   watch.NewHolds(cache, listener.Changed, nil),
+		holds:   watch.NewHolds(cache, listener.Changed, nil), removals: deliver.NewRemovals(),
 	}
 	m.collector = work.NewTask("collect", m.collect)
 	listed := func() {
@@ -64,15 +65,20 @@ func (m *Mailbox) deliveryChanged(before, after *kube.Object) {
 		m.listener.Listed()
 		if owner, ok := manifest.DecodeID(watch.Latest(before, after).Owner()); ok && deliver.IsOrder(watch.Latest(before, after)) {
 			m.listener.Changed(owner)
+			if m.removals.Has(owner) {
+				m.Collect()
+			}
 		}
 	}
-	if before != nil && (after == nil || after.Generation != before.Generation) {
+	// The answer to a removal that nobody waits for is its end.
+	if before != nil && (after == nil || after.Generation != before.Generation || (!m.followed(after) && gone(after))) {
 		m.Collect()
 	}
 }
 
 // Sync implements deliver.Transport.
 func (m *Mailbox) Sync(ctx context.Context, b *deliver.Bundle) (deliver.Answer, error) {
+	m.removals.Begin(b)
 	pass := m.holds.Begin(b.Owner)
 	defer pass.End()
 	spec := v1alpha1.DeliverySpec{Order: b.Order}
@@ -90,6 +96,7 @@ func (m *Mailbox) Sync(ctx context.Context, b *deliver.Bundle) (deliver.Answer, 
 		return deliver.Answer{}, err
 	}
 	answer := deliver.Answer{Report: delivery.Status.Report}
+	m.removals.End(b, answer)
 	if answer.Failed {
 		return deliver.Answer{}, problem.New(answer.Reason, "%s", answer.Message)
 	}
@@ -125,10 +132,14 @@ func (m *Mailbox) postPart(ctx context.Context, pass *watch.Pass[manifest.ID], p
 
 // post makes a Delivery carry an intent.
 func (m *Mailbox) post(ctx context.Context, pass *watch.Pass[manifest.ID], name string, carried *apply.Intent, spec v1alpha1.DeliverySpec, marks apply.Marks) (*kube.Object, error) {
-	store, err := pass.Follow(deliver.Deliveries(m.Member), m.namespace, name)
-	if err != nil {
+	if _, err := pass.Follow(deliver.Deliveries(m.Member), m.namespace, name); err != nil {
 		return nil, err
 	}
+	return m.write(ctx, name, carried, spec, marks)
+}
+
+func (m *Mailbox) write(ctx context.Context, name string, carried *apply.Intent, spec v1alpha1.DeliverySpec, marks apply.Marks) (*kube.Object, error) {
+	marks.Annotations = map[string]string{deliver.AnnotationHubID: m.HubID}
 	// The manifest, which may be large, is encoded only when it is needed. Until then its digest stands for it.
 	spec.ClusterID, spec.Manifest = m.ClusterID, carried.Ref.Encode()+carried.Digest
 	fields, err := kube.ToManifest(&spec)
@@ -139,7 +150,7 @@ func (m *Mailbox) post(ctx context.Context, pass *watch.Pass[manifest.ID], name 
 	if err != nil {
 		return nil, err
 	}
-	target := apply.Fixed(in, store)
+	target := apply.Fixed(in, m.deliveries)
 	target.Intent = func(live *kube.Object) (*apply.Intent, error) {
 		if live != nil && live.Digest() == in.Digest && live.Verified(in.Digest) {
 			return in, nil

@@ -14,9 +14,6 @@ import (
 	"hubsync.dev/hubsync/sync/watch"
 )
 
-// maxFact bounds what an agent says of itself.
-const maxFact = 253
-
 // agentConnection knows a member by its agent's heartbeat. It makes no request.
 type agentConnection struct {
 	provider *Provider
@@ -41,7 +38,7 @@ func (c *agentConnection) identify(context.Context) (deliver.Facts, error) {
 		return deliver.Facts{}, problem.New(v1alpha1.ReasonNoHeartbeat,
 			`no agent has reported; run "hubsync join %s --mode agent", and read the agent's log on the member`, c.name)
 	}
-	fact := func(key string) string { return lease.Annotations[key][:min(len(lease.Annotations[key]), maxFact)] }
+	fact := func(key string) string { return deliver.Fact(lease.Annotations[key]) }
 	return deliver.Facts{ID: fact(v1alpha1.AnnotationClusterID), Version: fact(v1alpha1.AnnotationVersion), Endpoint: fact(v1alpha1.AnnotationEndpoint)}, nil
 }
 
@@ -71,6 +68,6 @@ func (*agentMember) Watches() *watch.Cache { return nil }
 func (m *agentMember) Transport(listener deliver.Listener) deliver.Transport {
 	p := m.connection.provider
 	return mailbox.New(m.watches, mailbox.Options{
-		Hub: p.Hub, Member: m.connection.name, ClusterID: m.clusterID, Load: p.Load, Heartbeat: m.connection.heartbeat,
+		Hub: p.Hub, HubID: p.hubID, Member: m.connection.name, ClusterID: m.clusterID, Load: p.Load, Heartbeat: m.connection.heartbeat,
 	}, listener)
 }

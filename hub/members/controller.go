@@ -118,7 +118,7 @@ func (r *reconciler) connect(ctx context.Context, mc *v1alpha1.MemberCluster) er
 	return r.start(mc.Name, fingerprint(string(kubeconfig)), func() (connection, error) {
 		c := &pushConnection{provider: r.Provider, name: mc.Name}
 		var err error
-		if c.config, err = r.Trust.restConfig(kubeconfig); err == nil {
+		if c.config, err = r.Trust.RESTConfig(kubeconfig); err == nil {
 			c.client, err = kube.NewClient(c.config)
 		}
 		if err != nil {

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
+	"slices"
+	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -18,8 +21,8 @@ type Trust struct {
 	Files bool
 }
 
-// restConfig reads a kubeconfig. It checks before it builds, as building already reads files.
-func (t Trust) restConfig(kubeconfig []byte) (*rest.Config, error) {
+// RESTConfig reads a kubeconfig. It checks before it builds, as building already reads files.
+func (t Trust) RESTConfig(kubeconfig []byte) (*rest.Config, error) {
 	raw, err := clientcmd.Load(kubeconfig)
 	if err != nil {
 		return nil, errors.New("it is not a valid kubeconfig") // the parser's error may quote a credential
@@ -55,7 +58,7 @@ func (t Trust) check(raw *clientcmdapi.Config) error {
 	}
 	var errs []error
 	for _, cluster := range raw.Clusters {
-		errs = append(errs, file("certificate-authority", cluster.CertificateAuthority))
+		errs = append(errs, file("certificate-authority", cluster.CertificateAuthority), checkAddresses(cluster))
 	}
 	for _, user := range raw.AuthInfos {
 		if (user.Exec != nil || user.AuthProvider != nil) && !t.Exec {
@@ -64,4 +67,15 @@ func (t Trust) check(raw *clientcmdapi.Config) error {
 		errs = append(errs, file("tokenFile", user.TokenFile), file("client-certificate", user.ClientCertificate), file("client-key", user.ClientKey))
 	}
 	return cmp.Or(errs...)
+}
+
+// checkAddresses refuses in its own words, as an address may hold a password and the library's errors quote it.
+func checkAddresses(cluster *clientcmdapi.Cluster) error {
+	if strings.Contains(cluster.Server, "@") {
+		return errors.New("its server has a user or password in the address; put the credential under users")
+	}
+	if proxy, err := url.Parse(cluster.ProxyURL); cluster.ProxyURL != "" && (err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme)) {
+		return errors.New("its proxy-url is not an http, https or socks5 URL")
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package members
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -11,7 +12,6 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/mailbox"
-	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/problem"
@@ -53,7 +53,7 @@ func (c *pushConnection) check(ctx context.Context) error {
 		if held, err = c.client.Get(ctx, ref); err != nil {
 			return err
 		}
-		if holder, left := c.rival.Observe(held, deliver.PushLeaseDuration); holder != c.provider.hubID && left > 0 {
+		if holder, left := c.rival.Observe(held, deliver.PushLeaseDuration); strings.TrimPrefix(holder, deliver.AgentHolder) != c.provider.hubID && left > 0 {
 			return problem.New(v1alpha1.ReasonHubNameTaken,
 				"another hub that is also named %q is using this member; stop it, or give one of the two another --hub-name", c.provider.Hub)
 		}
@@ -61,11 +61,7 @@ func (c *pushConnection) check(ctx context.Context) error {
 			return err
 		}
 	}
-	m := apply.IfAbsent(apply.Stub(ref))
-	if held != nil {
-		m = apply.Set(apply.Set(m, string(held.UID), "metadata", "uid"), held.ResourceVersion, "metadata", "resourceVersion")
-	}
-	lease, err := deliver.RenewLease(ctx, c.client, m, c.provider.hubID, deliver.PushLeaseDuration)
+	lease, err := deliver.TakeLease(ctx, c.client, ref, held, c.provider.hubID)
 	if apierrors.IsConflict(err) || apierrors.IsInvalid(err) {
 		return problem.ErrPending // the next probe finds out whose it is, and which cluster this is
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -45,17 +46,18 @@ func (a *Agent) Start(ctx context.Context) error {
 	var watcher deliver.LeaseWatcher
 	var stop func() error
 	for ctx.Err() == nil {
-		_, pushing := watcher.Observe(store.Get(ref.Namespace, ref.Name), deliver.PushLeaseDuration)
+		held := store.Get(ref.Namespace, ref.Name)
+		holder, pushing := watcher.Observe(held, deliver.PushLeaseDuration)
 		var runsOut <-chan time.Time
 		switch {
-		case pushing > 0:
+		case pushing > 0 && !strings.HasPrefix(holder, deliver.AgentHolder):
 			runsOut = time.After(pushing)
 			if stop != nil {
 				logr.FromContextOrDiscard(ctx).Info("Standing by, as the hub reaches this member in Push mode")
 				err, stop = stop(), nil
 			}
 		case stop == nil && !errors.Is(store.Err(), problem.ErrPending):
-			stop = a.begin(ctx, facts)
+			stop = a.begin(ctx, facts, store, held)
 		}
 		if err != nil {
 			return err
@@ -73,11 +75,14 @@ func (a *Agent) Start(ctx context.Context) error {
 }
 
 // begin starts the work, and returns the function that ends it.
-func (a *Agent) begin(ctx context.Context, facts deliver.Facts) (stop func() error) {
+func (a *Agent) begin(ctx context.Context, facts deliver.Facts, lease *watch.Store, held *kube.Object) (stop func() error) {
 	ctx, cancel := context.WithCancel(ctx)
 	member, load := watch.NewCache(ctx, a.Member.Fresh()), &work.Load{}
 	compose := composer.New(member, composer.Options{Hub: a.HubName, Workers: a.Workers, Load: load})
 	courier := newCourier(a, facts, watch.NewCache(ctx, a.Hub), member, load)
+	if courier.lease = lease; held != nil {
+		courier.expired = held.ResourceVersion
+	}
 	done := make(chan error, 1)
 	go func() { done <- work.RunAll(ctx, compose.Run, courier.run) }()
 	return func() error {

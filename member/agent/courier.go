@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -40,6 +41,13 @@ type courier struct {
 	heartbeat      work.Task
 	unposted       sync.Map // of manifest.ID to *answer
 	lastFault      string
+
+	// lease watches the hub's Lease on the member, which holder renews in the name of hubID.
+	// expired is the version of it that had run out when work began.
+	lease   *watch.Store
+	expired string
+	holder  work.Task
+	hubID   atomic.Pointer[string]
 }
 
 const cachedParts = 256
@@ -50,7 +58,7 @@ func newCourier(a *Agent, facts deliver.Facts, hub, member *watch.Cache, load *w
 		applier: apply.Applier{Client: a.Hub, Hub: a.HubName, History: apply.NewHistory()},
 	}
 	c.queue, c.answers = work.NewQueue("deliver", a.Workers, c.carry), work.NewQueue("answer", a.Workers, c.post)
-	c.heartbeat = work.NewTask("heartbeat", c.beat)
+	c.heartbeat, c.holder = work.NewTask("heartbeat", c.beat), work.NewTask("hold", c.hold)
 	c.holds = watch.NewHolds(hub, c.queue.Wake, nil)
 	c.direct = deliver.NewDirect(member, a.HubName, a.Name, load, deliver.Listener{Changed: c.queue.Wake, Listed: func() {}, Defined: c.defined})
 	c.deliveries, _ = hub.Subscribe(deliver.Deliveries(a.Name), watch.Handler{Changed: c.deliveryChanged, State: c.direct.Collect})
@@ -60,7 +68,8 @@ func newCourier(a *Agent, facts deliver.Facts, hub, member *watch.Cache, load *w
 
 func (c *courier) run(ctx context.Context) error {
 	c.heartbeat.Wake()
-	return work.RunAll(ctx, c.direct.Run, c.queue.Run, c.answers.Run, c.heartbeat.Run)
+	c.holder.Wake()
+	return work.RunAll(ctx, c.direct.Run, c.queue.Run, c.answers.Run, c.heartbeat.Run, c.holder.Run)
 }
 
 func (c *courier) deliveryChanged(before, after *kube.Object) {
@@ -102,6 +111,7 @@ func (c *courier) carry(ctx context.Context, owner manifest.ID) (time.Duration, 
 	if err != nil || delivery.Spec.ClusterID != c.facts.ID {
 		return 0, err
 	}
+	c.serve(live.Annotations[deliver.AnnotationHubID])
 	// An order to remove may have been taken back since the hub was last heard.
 	if _, err := pass.Store(deliver.Deliveries(c.Name)); err != nil && delivery.Spec.Action == v1alpha1.ActionRemove {
 		return 0, nil //nolint:nilerr // the watch wakes us when it is back

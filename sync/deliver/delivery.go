@@ -10,6 +10,9 @@ import (
 // MaxOrphans is how many orphans a member's status names.
 const MaxOrphans = 20
 
+// AnnotationHubID, on a Delivery, is the id of the hub's cluster, which tells it from another hub of its name.
+const AnnotationHubID = v1alpha1.KeyPrefix + "hub-id"
+
 // Deliveries selects the Deliveries of a member, on the hub.
 func Deliveries(member string) kube.Selection {
 	return kube.Selection{GVK: v1alpha1.DeliveryKind, Namespace: v1alpha1.MemberNamespace(member)}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,6 +29,9 @@ type Direct struct {
 	listener Listener
 	holds    *watch.Holds[manifest.ID]
 	index    *composite.Index
+
+	removals   Removals
+	latecomers *work.Queue[manifest.ID]
 
 	preparer, collector work.Task
 	unprepared          atomic.Pointer[problem.Problem]
@@ -54,6 +58,7 @@ func NewDirect(cache *watch.Cache, hub, member string, load *work.Load, listener
 		holds:   watch.NewHolds(cache, listener.Changed, nil),
 	}
 	d.preparer, d.collector = work.NewTask("prepare", d.prepare), work.NewTask("collect", d.collect)
+	d.removals, d.latecomers = NewRemovals(), work.NewQueue("latecomers", 1, d.removeLatecomer)
 	d.index = composite.NewIndex(cache, hub, watch.Handler{Changed: d.compositeChanged, State: d.indexChanged})
 	return d
 }
@@ -66,7 +71,7 @@ func (d *Direct) Run(ctx context.Context) error {
 		store, _ := d.cache.Subscribe(composite.Managed(kind, d.applier.Hub), watch.Handler{State: d.Collect})
 		d.partStores = append(d.partStores, store)
 	}
-	return work.RunAll(ctx, d.preparer.Run, d.collector.Run)
+	return work.RunAll(ctx, d.preparer.Run, d.collector.Run, d.latecomers.Run)
 }
 
 func (d *Direct) compositeChanged(before, after *kube.Object) {
@@ -74,11 +79,31 @@ func (d *Direct) compositeChanged(before, after *kube.Object) {
 		d.listener.Listed()
 		if owner, ok := manifest.DecodeID(watch.Latest(before, after).Owner()); ok && topLevel(watch.Latest(before, after)) {
 			d.listener.Changed(owner)
+			if after != nil && d.removals.Has(owner) {
+				d.latecomers.Wake(owner)
+			}
 		}
 	}
 	if before != nil && (after == nil || after.Digest() != before.Digest()) {
 		d.Collect()
 	}
+}
+
+// removeLatecomer deletes a composite that has appeared after its removal.
+func (d *Direct) removeLatecomer(ctx context.Context, owner manifest.ID) (time.Duration, error) {
+	err := d.removals.Repeat(owner, func(b *Bundle) error {
+		store := d.index.Store(b.Composite.Ref.GroupKind())
+		if store == nil {
+			return nil
+		}
+		live := store.Get("", b.Composite.Ref.Name)
+		if live == nil || !d.applier.Owns(live, owner.Encode(), "") {
+			return nil
+		}
+		_, err := d.applier.Delete(ctx, store, live)
+		return err
+	})
+	return apply.RetryOf(err), err
 }
 
 func (d *Direct) indexChanged() {
@@ -93,6 +118,7 @@ func topLevel(o *kube.Object) bool { return len(apply.Managers(o, v1alpha1.RoleS
 
 // Sync implements Transport.
 func (d *Direct) Sync(ctx context.Context, b *Bundle) (Answer, error) {
+	d.removals.Begin(b)
 	pass := d.holds.Begin(b.Owner)
 	defer pass.End()
 	step := d.observe
@@ -101,7 +127,11 @@ func (d *Direct) Sync(ctx context.Context, b *Bundle) (Answer, error) {
 	}
 	live, err := step(ctx, pass, b)
 	if live == nil {
-		return Answer{Report: v1alpha1.Report{Gone: err == nil}}, err
+		answer := Answer{Report: v1alpha1.Report{Gone: err == nil}}
+		if d.removals.End(b, answer) {
+			d.latecomers.Wake(b.Owner) // in case one has come since we looked
+		}
+		return answer, err
 	}
 	d.known.Store(b.Owner, sighting{uid: live.UID, deleting: live.Deleting()})
 	answer := Answer{Report: composite.ReportOf(live)}

@@ -2,6 +2,8 @@ package deliver
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -23,8 +25,21 @@ const (
 )
 
 // PushLease is the Lease, on a member, by which a hub in Push mode keeps out another hub of its name, and that hub's agent.
+// An agent that has orders holds it for its hub.
 func PushLease(hub string) manifest.Ref {
 	return manifest.Ref{GroupVersionKind: manifest.LeaseKind, Namespace: v1alpha1.SystemNamespace, Name: "hubsync-push-" + hub}
+}
+
+// AgentHolder goes in front of the hub's id when that hub's agent holds the PushLease.
+const AgentHolder = "agent/"
+
+// TakeLease renews the very version of a Lease that held is, or with nil creates it.
+func TakeLease(ctx context.Context, client *kube.Client, ref manifest.Ref, held *kube.Object, holder string) (*kube.Object, error) {
+	m := apply.IfAbsent(apply.Stub(ref))
+	if held != nil {
+		m = apply.Set(apply.Set(m, string(held.UID), "metadata", "uid"), held.ResourceVersion, "metadata", "resourceVersion")
+	}
+	return RenewLease(ctx, client, m, holder, PushLeaseDuration)
 }
 
 // Heartbeat is the Lease, on the hub, that a member's agent renews.
@@ -78,7 +93,13 @@ func Identify(ctx context.Context, client *kube.Client) (Facts, error) {
 	if err != nil {
 		return facts, err
 	}
-	facts.ID = string(system.UID)
-	facts.Version, err = client.Version(ctx)
+	version, err := client.Version(ctx)
+	facts.ID, facts.Version = Fact(string(system.UID)), Fact(version)
+	if err == nil && facts.ID == "" {
+		err = errors.New("its kube-system namespace has no UID")
+	}
 	return facts, err
 }
+
+// Fact bounds what a member says of itself.
+func Fact(text string) string { return strings.ToValidUTF8(text[:min(len(text), 253)], "") }

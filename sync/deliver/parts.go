@@ -124,13 +124,15 @@ func (d *Direct) collect(ctx context.Context) (time.Duration, error) {
 			// Deleting a CRD deletes its objects, and the watch shows only ours.
 			serving, _ := composite.ReadCRD(part)
 			if others, _, err := d.cache.Client.List(ctx, kube.Selection{GVK: serving.Kind()}); err != nil || len(others) > 0 {
+				errs = append(errs, err)
 				continue
 			}
 		}
 		_, err := d.applier.Delete(ctx, store, part)
 		errs = append(errs, err)
 	}
-	return 0, errors.Join(errs...)
+	err = errors.Join(errs...)
+	return apply.RetryOf(err), err
 }
 
 // ignoreUnknown drops the error of a watch, which has the collector woken when it recovers.

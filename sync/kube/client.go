@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -36,6 +37,8 @@ type Client struct {
 	shownHost string
 	user      string
 	discovery *discovery
+	// Limits bound each selection.
+	Limits Limits
 }
 
 // NewClient returns a client, without making a request.
@@ -57,6 +60,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 		host:      strings.TrimSuffix(host.String(), "/"),
 		shownHost: strings.TrimSuffix(host.Redacted(), "/"),
 		discovery: newDiscovery(),
+		Limits:    DefaultLimits,
 	}, nil
 }
 
@@ -187,10 +191,15 @@ func (c *Client) object(ctx context.Context, ref manifest.Ref, r request) (*Obje
 		return nil, c.explain(ref.GroupVersionKind, err)
 	}
 	o, err := Parse(data)
-	if err == nil {
-		o.GVK = ref.GroupVersionKind
+	if err != nil {
+		return nil, err
 	}
-	return o, err
+	// A deletion may be answered with a Status, which has no name.
+	if o.Name != ref.Name && (r.method != http.MethodDelete || o.GVK.Kind != "Status") {
+		return nil, errors.New("the reply is not the object that was asked for")
+	}
+	o.GVK = ref.GroupVersionKind
+	return o, nil
 }
 
 // path returns the path of an object, or of its collection if it has no name.
@@ -248,11 +257,14 @@ func (c *Client) open(ctx context.Context, path string, r request) (io.ReadClose
 		}
 		return nil, err
 	}
-	requests.WithLabelValues(r.method, resp.Status[:3]).Inc()
+	requests.WithLabelValues(r.method, strconv.Itoa(resp.StatusCode)).Inc()
 	if resp.StatusCode/100 == 2 {
 		return resp.Body, nil
 	}
 	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode/100 == 3 {
+		return nil, fmt.Errorf("the server redirects (HTTP %d), which is never followed; use the API server's own address", resp.StatusCode)
+	}
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	var status metav1.Status
 	if json.Unmarshal(text, &status) == nil && status.Kind == "Status" {

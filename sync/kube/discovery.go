@@ -37,8 +37,9 @@ type discovery struct {
 }
 
 type served struct {
-	kinds map[string]Resource
-	at    time.Time
+	kinds  map[string]Resource
+	exists bool
+	at     time.Time
 }
 
 func newDiscovery() *discovery { return &discovery{groups: map[schema.GroupVersion]served{}} }
@@ -90,7 +91,7 @@ func (c *Client) discover(ctx context.Context, gv schema.GroupVersion) (served, 
 	if err != nil {
 		return served{}, err
 	}
-	found := served{kinds: map[string]Resource{}, at: time.Now()}
+	found := served{kinds: map[string]Resource{}, exists: list.GroupVersion != "", at: time.Now()}
 	for _, r := range list.APIResources {
 		if !strings.Contains(r.Name, "/") {
 			found.kinds[r.Kind] = Resource{Plural: r.Name, Namespaced: r.Namespaced}
@@ -109,20 +110,40 @@ func (c *Client) Served(ctx context.Context, gvk schema.GroupVersionKind) (schem
 	if !meta.IsNoMatchError(err) {
 		return gvk, err == nil, err
 	}
-	if gvk.Group == "" {
-		return gvk, false, nil
-	}
-	group, err := readOptional[metav1.APIGroup](ctx, c.As(""), "/apis/"+url.PathEscape(gvk.Group))
+	group, err := c.As("").group(ctx, gvk.Group)
 	if err != nil {
-		return gvk, false, err
+		return gvk, false, fmt.Errorf("look up the API groups: %w", err)
 	}
 	for _, v := range group.Versions {
 		other := gvk.GroupKind().WithVersion(v.Version)
-		if _, err := c.Resource(ctx, other); !meta.IsNoMatchError(err) {
-			return other, err == nil, err
+		// What is remembered may come from a moment when a gateway answered in the server's place.
+		found, err := c.As("").discover(ctx, other.GroupVersion())
+		if _, ok := found.kinds[gvk.Kind]; ok || err != nil {
+			return other, ok, err
+		}
+		if !found.exists {
+			return gvk, false, fmt.Errorf("the server lists %s, and does not serve it", other.GroupVersion())
 		}
 	}
 	return gvk, false, nil
+}
+
+// group returns a group's versions, or none. Only the server's list of groups
+// proves that one is absent: a gateway that has lost its backend says 404 of everything.
+func (c *Client) group(ctx context.Context, name string) (metav1.APIGroup, error) {
+	if name == "" {
+		return metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}, nil
+	}
+	list, err := readOptional[metav1.APIGroupList](ctx, c, "/apis")
+	if err == nil && len(list.Groups) == 0 {
+		err = errors.New("the server lists none")
+	}
+	for _, group := range list.Groups {
+		if group.Name == name {
+			return group, err
+		}
+	}
+	return metav1.APIGroup{}, err
 }
 
 // Version returns the server's Kubernetes version.
@@ -141,7 +162,10 @@ func readOptional[T any](ctx context.Context, c *Client, path string) (T, error)
 	if err != nil {
 		return value, err
 	}
-	return value, json.Unmarshal(data, &value)
+	if err := json.Unmarshal(data, &value); err != nil {
+		return value, fmt.Errorf("the reply is not an API server's: %w", err)
+	}
+	return value, nil
 }
 
 // explain tells a kind that has gone from an object that has: only the latter's 404 names the object.

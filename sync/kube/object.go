@@ -42,6 +42,7 @@ func (w *wireObject) object(gvk schema.GroupVersionKind) *Object {
 	if len(w.Body) == 0 {
 		w.Body = jsontext.Value("{}")
 	}
+	w.Metadata.SelfLink = "" //nolint:staticcheck // no server sets it any more, and Size does not count it
 	return &Object{ObjectMeta: w.Metadata, GVK: gvk, body: w.Body}
 }
 
@@ -52,6 +53,27 @@ func Parse(data []byte) (*Object, error) {
 		return nil, fmt.Errorf("the reply is not an object: %w", withoutValue(err))
 	}
 	return w.object(schema.FromAPIVersionAndKind(w.APIVersion, w.Kind)), nil
+}
+
+// Size is about how many bytes the object keeps in memory.
+func (o *Object) Size() int64 {
+	const perObject, perEntry = 400, 100
+	size := perObject + len(o.body) + len(o.Name) + len(o.GenerateName) + len(o.Namespace) + len(o.UID) + len(o.ResourceVersion)
+	for _, entries := range []map[string]string{o.Labels, o.Annotations} {
+		for key, value := range entries {
+			size += perEntry + len(key) + len(value)
+		}
+	}
+	for _, finalizer := range o.Finalizers {
+		size += perEntry + len(finalizer)
+	}
+	for _, owner := range o.OwnerReferences {
+		size += perEntry + owner.Size()
+	}
+	for _, entry := range o.ManagedFields {
+		size += perEntry + entry.Size()
+	}
+	return int64(size)
 }
 
 // Ref locates the object.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,13 +25,31 @@ import (
 
 const (
 	pageSize = 500
-	// maxListed bounds the objects of one selection, and maxListBytes their size.
-	maxListed    = 1_000_000
-	maxListBytes = 4 << 30
-	listTimeout  = 2 * time.Minute
+	// maxPages leaves room for pages that are not full.
+	maxPages    = 5000
+	listTimeout = 2 * time.Minute
 	// watchPeriod is the least time after which a watch is opened anew.
 	watchPeriod = 10 * time.Minute
 )
+
+// Limits bound the objects of one selection, and the sum of their sizes.
+type Limits struct {
+	Objects int
+	Bytes   int64
+}
+
+// DefaultLimits are those of a new client.
+var DefaultLimits = Limits{Objects: 250_000, Bytes: 1 << 30}
+
+// Check refuses a selection that has outgrown the limits.
+func (l Limits) Check(objects int, bytes int64) error {
+	if objects > l.Objects || bytes > l.Bytes {
+		return fmt.Errorf("the server has more than %d objects or %d MiB of one kind for hubsync", l.Objects, l.Bytes>>20)
+	}
+	return nil
+}
+
+var errNameless = errors.New("the server sent an object that has no name")
 
 // Selection is some of the objects of one kind.
 type Selection struct {
@@ -73,20 +92,23 @@ func (c *Client) stream(ctx context.Context, s Selection, query url.Values, time
 func (c *Client) List(ctx context.Context, s Selection) (objects []*Object, resourceVersion string, err error) {
 	var page metav1.ListMeta
 	var size int64
-	for {
-		query := url.Values{"limit": {strconv.Itoa(pageSize)}, "continue": {page.Continue}}
+	for range maxPages {
+		token := page.Continue
+		query := url.Values{"limit": {strconv.Itoa(pageSize)}, "continue": {token}}
 		page = metav1.ListMeta{}
 		err := c.stream(ctx, s, query, listTimeout, func(dec *jsontext.Decoder, next func()) error {
-			defer func() { size += dec.InputOffset() }()
 			return readList(dec, &page, func() error {
-				if len(objects) >= maxListed || size+dec.InputOffset() > maxListBytes {
-					return fmt.Errorf("the server lists more than %d objects or %d GiB", maxListed, maxListBytes>>30)
-				}
 				next()
 				var w wireObject
-				err := json.UnmarshalDecode(dec, &w)
-				objects = append(objects, w.object(s.GVK))
-				return err
+				if err := json.UnmarshalDecode(dec, &w); err != nil {
+					return withoutValue(err)
+				}
+				o := w.object(s.GVK)
+				if o.Name == "" {
+					return errNameless
+				}
+				objects, size = append(objects, o), size+o.Size()
+				return c.Limits.Check(len(objects), size)
 			})
 		})
 		if err != nil {
@@ -95,18 +117,26 @@ func (c *Client) List(ctx context.Context, s Selection) (objects []*Object, reso
 		if page.Continue == "" {
 			return objects, page.ResourceVersion, nil
 		}
+		if page.Continue == token {
+			break
+		}
 	}
+	return nil, "", errors.New("the server's list does not end")
 }
 
 // readList walks a list, and calls item with the decoder in front of each of its items.
 func readList(dec *jsontext.Decoder, meta *metav1.ListMeta, item func() error) error {
-	items := json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *listItem) error { return item() })
+	var refusal error // the decoder would hide it behind the item's place
+	items := json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *listItem) error {
+		refusal = item()
+		return refusal
+	})
 	list := struct {
 		Metadata *metav1.ListMeta `json:"metadata"`
 		Items    []listItem       `json:"items"`
 	}{Metadata: meta}
 	if err := json.UnmarshalDecode(dec, &list, json.WithUnmarshalers(items)); err != nil {
-		return err
+		return cmp.Or(refusal, fmt.Errorf("the reply is not a list: %w", withoutValue(err)))
 	}
 	if list.Items == nil && meta.ResourceVersion == "" {
 		return errors.New("the reply is not a list")
@@ -116,8 +146,9 @@ func readList(dec *jsontext.Decoder, meta *metav1.ListMeta, item func() error) e
 
 type listItem struct{}
 
-// Watch hands on each change of a selection after a resourceVersion. It returns nil when the server ends the watch.
-func (c *Client) Watch(ctx context.Context, s Selection, resourceVersion string, handle func(watch.EventType, *Object)) error {
+// Watch hands on each change of a selection after a resourceVersion, until handle fails.
+// It returns nil when the server ends the watch.
+func (c *Client) Watch(ctx context.Context, s Selection, resourceVersion string, handle func(watch.EventType, *Object) error) error {
 	period := watchPeriod + rand.N(watchPeriod) //nolint:gosec // only spreads the load
 	query := url.Values{
 		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {resourceVersion},
@@ -137,11 +168,21 @@ func (c *Client) Watch(ctx context.Context, s Selection, resourceVersion string,
 				return err
 			}
 			o := event.Object.object(s.GVK)
-			if event.Type == watch.Error {
+			switch event.Type {
+			case watch.Error:
 				status, err := Decode[metav1.Status](o)
 				return errors.Join(err, &apierrors.StatusError{ErrStatus: status})
+			case watch.Added, watch.Modified, watch.Deleted:
+				if o.Name == "" {
+					return errNameless
+				}
+			case watch.Bookmark:
+			default:
+				return errors.New("the server sent something that is no watch event")
 			}
-			handle(event.Type, o)
+			if err := handle(event.Type, o); err != nil {
+				return err
+			}
 		}
 	})
 }

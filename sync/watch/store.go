@@ -38,10 +38,22 @@ type Store struct {
 	mu       sync.RWMutex
 	objects  map[key]*kube.Object
 	byOwner  map[string]map[key]struct{}
-	deleted  map[key]types.UID // what we deleted, until the watch says so too
-	seen     uint64            // how far the watch has come
+	deleted  map[key]grave // what we deleted, until the watch says so too
+	seen     uint64        // how far the watch has come
+	size     int64
 	err      error
 	handlers []*Handler // replaced, never changed
+}
+
+// grave is the last that was known of an object which we deleted.
+type grave struct {
+	uid     types.UID
+	version uint64
+}
+
+// hides reports whether o is that object, or one that had its name before it.
+func (g grave) hides(o *kube.Object) bool {
+	return g.uid != "" && (o.UID == g.uid || o.Version() < g.version)
 }
 
 type change struct{ before, after *kube.Object }
@@ -51,7 +63,7 @@ func newStore(selection kube.Selection) *Store {
 		selection: selection,
 		objects:   map[key]*kube.Object{},
 		byOwner:   map[string]map[key]struct{}{},
-		deleted:   map[key]types.UID{},
+		deleted:   map[key]grave{},
 		err:       problem.ErrPending,
 	}
 }
@@ -99,7 +111,7 @@ func (s *Store) Marked(owner string) []*kube.Object {
 func (s *Store) Wrote(o *kube.Object) {
 	s.update(func() []change {
 		k := keyOf(o)
-		if current := s.objects[k]; o.Version() <= s.seen || (current != nil && current.Version() >= o.Version()) {
+		if current := s.objects[k]; o.Version() <= max(s.seen, s.deleted[k].version) || (current != nil && current.Version() >= o.Version()) {
 			return nil
 		}
 		delete(s.deleted, k)
@@ -111,10 +123,11 @@ func (s *Store) Wrote(o *kube.Object) {
 func (s *Store) Deleted(o *kube.Object) {
 	s.update(func() []change {
 		k := keyOf(o)
-		if current := s.objects[k]; current == nil || current.UID != o.UID {
+		current := s.objects[k]
+		if current == nil || current.UID != o.UID {
 			return nil
 		}
-		s.deleted[k] = o.UID
+		s.deleted[k] = grave{o.UID, current.Version()}
 		return []change{s.put(k, nil)}
 	})
 }
@@ -130,16 +143,17 @@ func (s *Store) observe(event watch.EventType, o *kube.Object) {
 		case current != nil && version != 0 && current.Version() > version:
 			return nil
 		case event == watch.Deleted:
-			if s.deleted[k] == o.UID {
+			if s.deleted[k].uid == o.UID {
 				delete(s.deleted, k)
 			}
 			if current == nil {
 				return nil
 			}
 			return []change{s.put(k, nil)}
-		case s.deleted[k] == o.UID && o.UID != "", current != nil && current.ResourceVersion == o.ResourceVersion:
+		case s.deleted[k].hides(o), current != nil && current.ResourceVersion == o.ResourceVersion:
 			return nil
 		}
+		delete(s.deleted, k)
 		return []change{s.put(k, o)}
 	})
 }
@@ -153,7 +167,9 @@ func (s *Store) replace(objects []*kube.Object, version uint64) {
 		for _, o := range objects {
 			listed[keyOf(o)] = o
 		}
-		maps.DeleteFunc(s.deleted, func(k key, uid types.UID) bool { return rewound || listed[k] == nil || listed[k].UID != uid })
+		maps.DeleteFunc(s.deleted, func(k key, g grave) bool {
+			return rewound || (g.version <= version && (listed[k] == nil || listed[k].UID != g.uid))
+		})
 		for k, current := range s.objects {
 			if _, ok := listed[k]; !ok && (rewound || current.Version() <= version) {
 				changes = append(changes, s.put(k, nil))
@@ -171,6 +187,9 @@ func (s *Store) replace(objects []*kube.Object, version uint64) {
 
 func (s *Store) put(k key, o *kube.Object) change {
 	before := s.objects[k]
+	if before != nil {
+		s.size -= before.Size()
+	}
 	if before != nil && (o == nil || o.Owner() != before.Owner()) {
 		if delete(s.byOwner[before.Owner()], k); len(s.byOwner[before.Owner()]) == 0 {
 			delete(s.byOwner, before.Owner())
@@ -180,7 +199,7 @@ func (s *Store) put(k key, o *kube.Object) change {
 		delete(s.objects, k)
 		return change{before, nil}
 	}
-	s.objects[k] = o
+	s.objects[k], s.size = o, s.size+o.Size()
 	if owner := o.Owner(); owner != "" {
 		if s.byOwner[owner] == nil {
 			s.byOwner[owner] = map[key]struct{}{}
@@ -246,9 +265,12 @@ func (s *Store) follow(ctx context.Context, client *kube.Client) error {
 	s.setErr(nil)
 	for {
 		started := time.Now()
-		err := client.Watch(ctx, s.selection, from, func(event watch.EventType, o *kube.Object) {
+		err := client.Watch(ctx, s.selection, from, func(event watch.EventType, o *kube.Object) error {
 			from = o.ResourceVersion
 			s.observe(event, o)
+			s.mu.RLock()
+			defer s.mu.RUnlock()
+			return client.Limits.Check(len(s.objects), s.size)
 		})
 		if err != nil || time.Since(started) < time.Second {
 			return err
