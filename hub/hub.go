@@ -21,9 +21,11 @@ import (
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/catalog"
 	"hubsync.dev/hubsync/hub/claims"
+	"hubsync.dev/hubsync/hub/conversion"
 	"hubsync.dev/hubsync/hub/definitions"
 	"hubsync.dev/hubsync/hub/members"
 	"hubsync.dev/hubsync/hub/revisions"
+	"hubsync.dev/hubsync/hub/rollouts"
 	"hubsync.dev/hubsync/hub/tokens"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/kube"
@@ -39,6 +41,7 @@ type Options struct {
 	Workers int
 	Trust   members.Trust
 	Load    *work.Load
+	Webhook conversion.Options
 	// Manager holds the options for metrics, probes and leader election.
 	Manager manager.Options
 }
@@ -64,6 +67,10 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Hub, error
 	if err != nil {
 		return nil, err
 	}
+	webhook, err := conversion.NewServer(ctx, hubClient, options.Webhook)
+	if err != nil {
+		return nil, err
+	}
 	local, err := newManager(config, options.Manager)
 	if err != nil {
 		return nil, err
@@ -77,9 +84,13 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Hub, error
 	}
 	return &Hub{Manager: mgr, Name: name}, errors.Join(
 		provider.Setup(local, syncer, syncer.Refresh),
-		definitions.Setup(local, definitions.Options{Hub: name, Watches: watches, Catalog: known}),
+		definitions.Setup(local, definitions.Options{Hub: name, Watches: watches, Catalog: known, Webhook: webhook}),
+		local.Add(webhook),
 		revisions.Setup(local, revisions.Options{Hub: name, Watches: watches, Catalog: known, InUse: syncer.RevisionsInUse}),
 		tokens.Setup(local),
+		local.Add(rollouts.New(rollouts.Options{
+			Hub: name, Watches: watches, Catalog: known, Members: provider, Claims: syncer, Recorder: local.GetEventRecorder("hubsync"),
+		})),
 		mgr.Add(syncer),
 	)
 }

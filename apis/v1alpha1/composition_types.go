@@ -119,8 +119,12 @@ func (t TypeRef) GroupVersionKind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(t.APIVersion, t.Kind)
 }
 
-// Revisioning says how the revisions of a Composition or ClusterTemplate are kept.
+// Revisioning says how the revisions of a Composition or ClusterTemplate are kept and rolled out.
 type Revisioning struct {
+	// Rollout takes new revisions and changed inputs to the members in waves. Unset takes them to all at once.
+	// +optional
+	Rollout *RolloutPolicy `json:"rollout,omitempty"`
+
 	// RevisionHistoryLimit is how many revisions to keep beside the latest and those in use.
 	// +kubebuilder:default=10
 	// +kubebuilder:validation:Minimum=0

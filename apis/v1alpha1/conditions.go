@@ -47,6 +47,8 @@ const (
 	ReasonMemberNotReady      = "MemberNotReady"
 	ReasonRemovalHeld         = "RemovalHeld"
 	ReasonKept                = "Kept"
+	ReasonRollingOut          = "RollingOut"
+	ReasonRolloutStopped      = "RolloutStopped"
 	ReasonRenderFailed        = "RenderFailed"
 	ReasonUnknownKind         = "UnknownKind"
 	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"

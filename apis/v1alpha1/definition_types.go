@@ -65,7 +65,7 @@ type ClaimDefinitionSpec struct {
 	// +optional
 	DefaultCompositeDeletePolicy string `json:"defaultCompositeDeletePolicy,omitempty"`
 
-	// Conversion sends conversions between versions to a webhook of your own, in place of versions[].conversion.
+	// Conversion replaces hubsync's conversion between versions: by a webhook of your own, or with the strategy None by none.
 	// +optional
 	Conversion *extv1.CustomResourceConversion `json:"conversion,omitempty"`
 
@@ -131,6 +131,41 @@ type DefinitionVersion struct {
 	// +listType=atomic
 	// +optional
 	AdditionalPrinterColumns []extv1.CustomResourceColumnDefinition `json:"additionalPrinterColumns,omitempty"`
+
+	// Conversion maps this version's fields to the referenceable version's. Fields that it does not name keep their place.
+	// +optional
+	Conversion *VersionConversion `json:"conversion,omitempty"`
+}
+
+// VersionConversion maps one version to the referenceable one, and back.
+type VersionConversion struct {
+	// Fields are those that have another place or form in the referenceable version.
+	// +kubebuilder:validation:MaxItems=256
+	// +listType=atomic
+	Fields []FieldConversion `json:"fields"`
+}
+
+// FieldConversion pairs a field with its counterpart in the referenceable version.
+type FieldConversion struct {
+	// From is the field in this version, below spec or status, such as spec.sizeGB or spec.ports[*].number.
+	// +kubebuilder:validation:MaxLength=1024
+	From string `json:"from"`
+
+	// To is the field in the referenceable version. Unset is the same as from.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	To string `json:"to,omitempty"`
+
+	// Forward is a CEL expression that gives the referenceable version's value from this version's, which is self.
+	// Without forward and backward, the value moves as it is.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	Forward string `json:"forward,omitempty"`
+
+	// Backward gives this version's value from the referenceable version's, which is self.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	Backward string `json:"backward,omitempty"`
 }
 
 // DefinitionSchema holds a version's schema.
@@ -200,6 +235,16 @@ type ClaimDefinition struct {
 	// +optional
 	Status ObjectStatus `json:"status,omitzero"`
 }
+
+// Keys of the annotations that go with versions.
+const (
+	// AnnotationAccepted, on a claim CRD, holds the definition that the CRD was made from.
+	AnnotationAccepted = KeyPrefix + "definition"
+	// AnnotationKept starts the annotations of a claim that hold what the version in which it is seen cannot.
+	AnnotationKept = KeyPrefix + "kept"
+	// AnnotationUnconverted, on a claim, tells of a value that could not be converted to the referenceable version.
+	AnnotationUnconverted = KeyPrefix + "unconverted"
+)
 
 // Referenceable returns the version that is stored and composed.
 func (d *ClaimDefinition) Referenceable() DefinitionVersion {

@@ -30,6 +30,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&CompositionRevision{}, &CompositionRevisionList{},
 		&Delivery{}, &DeliveryList{},
 		&MemberCluster{}, &MemberClusterList{},
+		&Rollout{}, &RolloutList{},
 		&TemplateInstance{}, &TemplateInstanceList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)

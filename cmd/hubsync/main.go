@@ -17,6 +17,7 @@ import (
 	"hubsync.dev/hubsync/cmd/hubsync/internal/imports"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/install"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/preview"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/rollout"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/serve"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/version"
 )
@@ -48,6 +49,7 @@ func root() *cobra.Command {
 	cmd.AddCommand(
 		serve.Hub(&cluster),
 		serve.Agent(&cluster),
+		rollout.Command(&cluster),
 		install.Install(&cluster),
 		install.Uninstall(&cluster),
 		install.Join(&cluster),

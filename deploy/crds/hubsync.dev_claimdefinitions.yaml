@@ -127,8 +127,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conversion:
-                description: Conversion sends conversions between versions to a webhook
-                  of your own, in place of versions[].conversion.
+                description: 'Conversion replaces hubsync''s conversion between versions:
+                  by a webhook of your own, or with the strategy None by none.'
                 properties:
                   strategy:
                     description: |-
@@ -570,6 +570,47 @@ spec:
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic
+                    conversion:
+                      description: Conversion maps this version's fields to the referenceable
+                        version's. Fields that it does not name keep their place.
+                      properties:
+                        fields:
+                          description: Fields are those that have another place or
+                            form in the referenceable version.
+                          items:
+                            description: FieldConversion pairs a field with its counterpart
+                              in the referenceable version.
+                            properties:
+                              backward:
+                                description: Backward gives this version's value from
+                                  the referenceable version's, which is self.
+                                maxLength: 4096
+                                type: string
+                              forward:
+                                description: |-
+                                  Forward is a CEL expression that gives the referenceable version's value from this version's, which is self.
+                                  Without forward and backward, the value moves as it is.
+                                maxLength: 4096
+                                type: string
+                              from:
+                                description: From is the field in this version, below
+                                  spec or status, such as spec.sizeGB or spec.ports[*].number.
+                                maxLength: 1024
+                                type: string
+                              to:
+                                description: To is the field in the referenceable
+                                  version. Unset is the same as from.
+                                maxLength: 1024
+                                type: string
+                            required:
+                            - from
+                            type: object
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - fields
+                      type: object
                     deprecated:
                       description: Deprecated makes the API server warn those who
                         use this version.

@@ -1715,6 +1715,101 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              rollout:
+                description: Rollout takes new revisions and changed inputs to the
+                  members in waves. Unset takes them to all at once.
+                properties:
+                  onFailure:
+                    description: OnFailure is Halt, the default, to leave every member
+                      as it is, or Rollback to take the change back.
+                    enum:
+                    - Halt
+                    - Rollback
+                    type: string
+                  timeout:
+                    description: Timeout is how long a member may take to be healthy
+                      with the change. Unset is 10m.
+                    pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                    type: string
+                  waves:
+                    description: Waves are gone through in order. A member belongs
+                      to the first that selects it, or else to a last one.
+                    items:
+                      description: Wave is some members that get a change together.
+                      properties:
+                        clusterSelector:
+                          description: ClusterSelector selects members by their labels.
+                            Unset selects all.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        maxUnavailable:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            MaxUnavailable is how many of the wave's members, or what share such as 25%, may have the change
+                            and not be healthy at once. It is at least one. Unset is all.
+                          pattern: ^(100|[0-9]{1,2})%$
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: Name of the wave, for messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        soak:
+                          description: Soak is how long the whole wave must stay healthy
+                            before the next begins.
+                          pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               serviceAccount:
                 description: ServiceAccount, on each member, is impersonated for every
                   request about the resources.

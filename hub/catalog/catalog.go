@@ -38,6 +38,8 @@ type Source struct {
 	Generation int64
 	Labels     map[string]string
 	Composite  schema.GroupKind
+	// Rollout is the policy, if any. View.Rollouts has what comes of it.
+	Rollout *v1alpha1.RolloutPolicy
 	// Required is a template's requiredForPlacement.
 	Required bool
 	// Revisions are in the order of their numbers. The last is that of the latest valid content.
@@ -66,6 +68,7 @@ func (s *Source) Find(name string) *Revision {
 type View struct {
 	Definitions map[string]*Definition
 	Sources     map[v1alpha1.Source]*Source
+	Rollouts    map[v1alpha1.Source]*Rollout
 
 	indexes func() indexes
 }
@@ -76,8 +79,8 @@ type indexes struct {
 	required     []string
 }
 
-func newView(definitions map[string]*Definition, sources map[v1alpha1.Source]*Source) *View {
-	return &View{Definitions: definitions, Sources: sources, indexes: sync.OnceValue(func() indexes {
+func newView(definitions map[string]*Definition, sources map[v1alpha1.Source]*Source, rollouts map[v1alpha1.Source]*Rollout) *View {
+	return &View{Definitions: definitions, Sources: sources, Rollouts: rollouts, indexes: sync.OnceValue(func() indexes {
 		x := indexes{byKind: map[schema.GroupKind]*Definition{}, compositions: map[schema.GroupKind][]*Source{}}
 		for _, name := range slices.Sorted(maps.Keys(definitions)) {
 			def := definitions[name]
@@ -120,7 +123,7 @@ type Catalog struct {
 // New returns an empty catalog.
 func New() *Catalog {
 	c := &Catalog{}
-	c.view.Store(newView(map[string]*Definition{}, map[v1alpha1.Source]*Source{}))
+	c.view.Store(newView(map[string]*Definition{}, map[v1alpha1.Source]*Source{}, map[v1alpha1.Source]*Rollout{}))
 	return c
 }
 
@@ -132,12 +135,12 @@ func (c *Catalog) OnChange(listener func()) { c.listeners = append(c.listeners, 
 
 // SetDefinition publishes a definition, or with nil withdraws it.
 func (c *Catalog) SetDefinition(name string, def *Definition) {
-	c.change(func(v *View) *View { return newView(with(v.Definitions, name, def), v.Sources) })
+	c.change(func(v *View) *View { return newView(with(v.Definitions, name, def), v.Sources, v.Rollouts) })
 }
 
 // SetSource publishes a source, or with nil withdraws it.
 func (c *Catalog) SetSource(key v1alpha1.Source, source *Source) {
-	c.change(func(v *View) *View { return newView(v.Definitions, with(v.Sources, key, source)) })
+	c.change(func(v *View) *View { return newView(v.Definitions, with(v.Sources, key, source), v.Rollouts) })
 }
 
 func (c *Catalog) change(next func(*View) *View) {

@@ -1,36 +1,78 @@
 package claims
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/hub/members"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/problem"
 )
 
-// assign gives each chosen member its composite. Under a fault they all keep what they have.
-func (p *planning) assign(r *recipe, refs *references, chosen []string) {
-	targets := make(map[string]*target, len(chosen))
-	if p.next.fault == nil {
-		base := p.baseComposite(refs)
-		for _, member := range chosen {
-			t, err := p.deliverable(base, r, refs, member)
-			if err != nil {
-				p.next.fault = problem.From(fmt.Errorf("the composite for %s: %w", member, err), v1alpha1.ReasonInvalid)
-				break
+// outfit is one member's recipe, or why it has none.
+type outfit struct {
+	*recipe
+	fault *problem.Problem
+}
+
+// recipes returns the recipe of each chosen member. Members on the same releases share one.
+func (p *planning) recipes(ctx context.Context, common *recipe, chosen []string) (map[string]outfit, error) {
+	outfits, made := make(map[string]outfit, len(chosen)), map[string]outfit{}
+	sources := slices.SortedFunc(maps.Keys(p.view.Rollouts), func(a, b v1alpha1.Source) int { return cmp.Compare(a.RolloutName(), b.RolloutName()) })
+	for _, name := range chosen {
+		member := p.fleet.Get(name)
+		if outfits[name] = (outfit{recipe: common}); len(common.releases) == 0 || member == nil {
+			continue
+		}
+		var key strings.Builder
+		for _, source := range sources {
+			fmt.Fprint(&key, p.view.Rollouts[source].ReleaseFor(name, member.Labels))
+		}
+		o, known := made[key.String()]
+		if !known {
+			var err error
+			if o.recipe, err = p.recipe(ctx, member); errors.Is(err, problem.ErrPending) || apierrors.IsConflict(err) {
+				return nil, err
 			}
-			targets[member] = t
+			if o.fault = problem.From(err, v1alpha1.ReasonApplyFailed); o.fault != nil {
+				p.again = problem.Sooner(p.again, o.fault.Retry)
+			}
+			made[key.String()] = o
 		}
+		outfits[name] = o
 	}
-	for _, member := range chosen {
-		if targets[member] == nil || p.next.fault != nil {
-			targets[member] = p.named(&target{chosen: true}, v1alpha1.ActionObserve)
+	return outfits, nil
+}
+
+// assign gives each chosen member its composite. Under a fault a member keeps what it has.
+func (p *planning) assign(outfits map[string]outfit, refs *references) {
+	base := p.baseComposite(refs)
+	for name, o := range outfits {
+		var t *target
+		if member := p.fleet.Get(name); member != nil && p.next.fault == nil && o.fault == nil {
+			var err error
+			t, err = p.deliverable(base, o.recipe, refs, member)
+			o.fault = problem.From(err, v1alpha1.ReasonInvalid)
 		}
+		if t == nil {
+			t = p.named(&target{chosen: true, fault: o.fault}, v1alpha1.ActionObserve)
+		}
+		// A claim that is at fault by itself says nothing about a release.
+		if p.next.fault == nil && len(o.releases) > 0 {
+			t.releases = o.releases
+		}
+		p.next.targets[name] = t
 	}
-	maps.Copy(p.next.targets, targets)
 }
 
 // baseComposite is what every member's composite has.
@@ -52,18 +94,14 @@ func (p *planning) baseComposite(refs *references) map[string]any {
 	return base
 }
 
-// deliverable returns one member's target, or nil if its MemberCluster has vanished.
-func (p *planning) deliverable(m map[string]any, r *recipe, refs *references, name string) (*target, error) {
-	member := p.fleet.Get(name)
-	if member == nil {
-		return nil, nil
-	}
+// deliverable returns one member's target.
+func (p *planning) deliverable(m map[string]any, r *recipe, refs *references, member *members.Member) (*target, error) {
 	t := &target{chosen: true, bundle: &deliver.Bundle{Owner: p.ID(), Order: p.order}}
 	t.bundle.Action = v1alpha1.ActionApply
 	var err error
-	if r != nil {
+	if r.prepared != nil {
 		binding := r.binding
-		binding.Cluster = v1alpha1.Cluster{Name: name, Labels: member.Labels, Values: member.Spec.Values}
+		binding.Cluster = v1alpha1.Cluster{Name: member.Name, Labels: member.Labels, Values: member.Spec.Values}
 		binding.Connection = p.next.connection != ""
 		if !p.isTemplate() {
 			binding.Claim = &v1alpha1.ClaimRef{APIVersion: p.GVK.GroupVersion().String(), Kind: p.GVK.Kind, Namespace: p.Namespace, Name: p.Name}

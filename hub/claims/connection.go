@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/kube"
@@ -43,13 +45,20 @@ func (c *Controller) writeConnection(ctx context.Context, id manifest.ID, in *in
 		}
 	}
 	for _, old := range c.secrets.Marked(id.Encode()) {
-		if old.Namespace == id.Namespace && old.Name != in.connection && old.Name != "generated-"+in.composite.Name && old.Labels[v1alpha1.LabelPart] == "" {
+		if old.Name != in.connection && isConnection(old, id, in.composite, nil) {
 			if _, err := c.applier.Delete(ctx, c.secrets, old); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// isConnection reports whether a Secret that is marked as a claim's is, or was, its connection Secret. A copy has the marks too.
+func isConnection(secret *kube.Object, claim, composite manifest.ID, named *v1alpha1.NameRef) bool {
+	applied := slices.ContainsFunc(secret.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == v1alpha1.HubFieldManager })
+	return secret.Namespace == claim.Namespace && secret.Name != generatedName(composite.Name) && secret.Labels[v1alpha1.LabelPart] == "" &&
+		(applied || (named != nil && named.Name == secret.Name))
 }
 
 const foreignRetry = 10 * time.Second

@@ -10,6 +10,7 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/members"
+	"hubsync.dev/hubsync/hub/placement"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
@@ -40,7 +41,7 @@ func (p *planning) finalize(ctx context.Context) error {
 	done := stay == nil
 	// A member that was found to hold the composite is kept in mind, as it is not recorded.
 	for _, member := range slices.Concat(chosenIn(recorded), slices.Collect(maps.Keys(recorded.Leaving)), shown, slices.Collect(maps.Keys(p.previous.targets))) {
-		if m := p.fleet.Get(member); slices.Contains(p.abandoned(), member) || (m != nil && m.Spec.Leave == v1alpha1.LeaveKeep) {
+		if placement.Forgotten(p.fleet, recorded, p.abandoned(), member) {
 			continue
 		}
 		p.next.targets[member] = p.named(&target{stay: stay}, action)
@@ -54,7 +55,7 @@ func (p *planning) finalize(ctx context.Context) error {
 		return errRefreshing
 	}
 	for _, secret := range p.secrets.Marked(p.ID().Encode()) {
-		if secret.Namespace == p.Namespace || secret.Ref() == p.generatedSecret() {
+		if secret.Ref() == p.generatedSecret() || isConnection(secret, p.ID(), p.composite.ID(), p.spec.WriteConnectionSecretToRef) {
 			if _, err := p.applier.Delete(ctx, p.secrets, secret); err != nil {
 				return err
 			}

@@ -29,6 +29,8 @@ type intention struct {
 
 	// fault stops delivery. warning does not: the last good revision is still delivered.
 	fault, warning *problem.Problem
+	// rollout is set while some members of a template do not have its present content.
+	rollout *problem.Problem
 	// short is set if the placement cannot be met.
 	short *problem.Problem
 	// waiting are the members that are asked for and cannot take it yet.
@@ -46,6 +48,9 @@ type target struct {
 	// key changes with all that the bundle asks for.
 	key      string
 	revision string
+	// releases holds what it has of each source that is rolled out, and fault why it cannot be given that.
+	releases map[v1alpha1.Source]v1alpha1.Release
+	fault    *problem.Problem
 	// chosen is false for a member that is being left. Then stay says why it has not been yet, and held is the id of its removal.
 	chosen bool
 	stay   *problem.Problem

@@ -119,12 +119,15 @@ func (p *planning) sync(ctx context.Context) error {
 		p.next.connection, p.next.connectionKeys = ref.Name, p.definition.Spec.ConnectionSecretKeys
 	}
 	references, err := p.references()
-	var recipe *recipe
-	if err == nil {
-		recipe, err = p.recipe(ctx)
-	}
 	if err = p.stopFor(err); err != nil {
 		return err
+	}
+	// Under a rollout each member has a recipe of its own, and a fault of one is not that of the others.
+	common, err := p.recipe(ctx, nil)
+	if len(common.releases) == 0 || errors.Is(err, problem.ErrPending) {
+		if err = p.stopFor(err); err != nil {
+			return err
+		}
 	}
 	if p.order.Paused {
 		p.next.fault = problem.New(v1alpha1.ReasonPaused, "paused by the annotation %s; remove it to go on", v1alpha1.AnnotationPaused)
@@ -134,11 +137,15 @@ func (p *planning) sync(ctx context.Context) error {
 		return err
 	}
 	p.leave(placed)
+	recipes, err := p.recipes(ctx, common, placed.Chosen)
+	if err != nil {
+		return err
+	}
 	// Members are recorded before anything is sent to them.
 	if err := p.record(ctx); err != nil {
 		return err
 	}
-	p.assign(recipe, references, placed.Chosen)
+	p.assign(recipes, references)
 	return nil
 }
 

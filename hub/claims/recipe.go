@@ -13,14 +13,19 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/catalog"
+	"hubsync.dev/hubsync/hub/members"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/problem"
 )
 
-// recipe is how an object is composed, on whichever member.
+// recipe is how an object is composed.
 type recipe struct {
+	// member is whom it is for. It is nil for a member that no rollout has reached.
+	member *members.Member
+	// releases holds what it has of each source that is rolled out.
+	releases map[v1alpha1.Source]v1alpha1.Release
 	// binding has neither cluster nor claim.
 	binding  v1alpha1.Binding
 	prepared *catalog.Prepared
@@ -31,29 +36,30 @@ type recipe struct {
 
 func fixed(in *apply.Intent) deliver.Part { return func() *apply.Intent { return in } }
 
-// recipe chooses the revision, and gathers what it needs. It returns nil if the member composes.
-func (p *planning) recipe(ctx context.Context) (*recipe, error) {
+// recipe chooses the revision, and gathers what it needs. It has no revision if the member composes.
+// After an error it still tells which releases it came to.
+func (p *planning) recipe(ctx context.Context, member *members.Member) (*recipe, error) {
+	r := &recipe{member: member, releases: map[v1alpha1.Source]v1alpha1.Release{}}
 	if def := p.definition; def != nil && def.Fault != nil {
-		return nil, problem.New(v1alpha1.ReasonInvalid, "the ClaimDefinition %s is not Ready: %s", def.Name, def.Fault.Message)
+		return r, problem.New(v1alpha1.ReasonInvalid, "the ClaimDefinition %s is not Ready: %s", def.Name, def.Fault.Message)
 	}
 	if p.memberComposes() {
 		p.adoptChoice()
-		return nil, nil
+		return r, nil
 	}
 	source, err := p.source()
 	if err != nil {
-		return nil, err
+		return r, err
 	}
-	revision, err := p.revision(source)
+	revision, err := p.revision(r, source)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
-	r := &recipe{}
 	if r.binding.Recipe, r.prepared, err = p.include(r, p.definition, revision); err != nil {
-		return nil, err
+		return r, err
 	}
 	if err := p.includeNested(r, r.prepared.Kinds); err != nil {
-		return nil, err
+		return r, err
 	}
 	return r, p.generate(ctx, r, revision.Spec.Content.Generated)
 }
@@ -83,7 +89,7 @@ func (p *planning) source() (*catalog.Source, error) {
 }
 
 // revision chooses among a source's revisions, by the claim's update policy.
-func (p *planning) revision(source *catalog.Source) (*catalog.Revision, error) {
+func (p *planning) revision(r *recipe, source *catalog.Source) (rolledOut, error) {
 	choice, manual := p.spec.CompositionChoice, false
 	if def := p.definition; def != nil {
 		fallback := def.Spec.DefaultCompositionUpdatePolicy
@@ -94,18 +100,19 @@ func (p *planning) revision(source *catalog.Source) (*catalog.Revision, error) {
 		}
 		manual = cmp.Or(choice.CompositionUpdatePolicy, fallback) == v1alpha1.UpdateManual
 	}
-	revision, err := p.pinned(source, manual)
-	if revision == nil && err == nil {
-		revision, err = p.latest(source)
+	var revision rolledOut
+	var err error
+	if revision.Revision, err = p.pinned(source, manual); revision.Revision == nil && err == nil {
+		revision, err = p.latest(r, source, manual)
 	}
 	if err != nil {
-		return nil, err
+		return revision, err
 	}
 	if p.decision.Revision = ""; manual {
 		p.decision.Revision = revision.Name
 	}
 	if have := revision.Spec.CompositeTypeRef.GroupVersionKind(); have != p.composite.GroupVersionKind {
-		return nil, problem.New(v1alpha1.ReasonInvalidComposition, "the revision %s of the Composition %s is written for %s, and the definition's referenceable version is %s; "+
+		return revision, problem.New(v1alpha1.ReasonInvalidComposition, "the revision %s of the Composition %s is written for %s, and the definition's referenceable version is %s; "+
 			"update the Composition's compositeTypeRef", revision.Name, source.Name, have.Version, p.composite.Version)
 	}
 	return revision, nil
@@ -130,27 +137,32 @@ func (p *planning) pinned(source *catalog.Source, manual bool) (*catalog.Revisio
 	return nil, problem.New(v1alpha1.ReasonNoComposition, "the Composition %s has no revision %s; restore it, or name another in spec.compositionRevisionRef", source.Name, name)
 }
 
-func (p *planning) latest(source *catalog.Source) (*catalog.Revision, error) {
-	selector := labels.Everything()
-	if given := p.spec.CompositionRevisionSelector; given != nil && !p.isTemplate() {
-		var err error
-		if selector, err = metav1.LabelSelectorAsSelector(given); err != nil {
-			return nil, problem.New(v1alpha1.ReasonInvalid, "spec.compositionRevisionSelector: %v", err)
+// latest returns the newest revision that the claim's selector and the source's rollout allow.
+func (p *planning) latest(r *recipe, source *catalog.Source, manual bool) (rolledOut, error) {
+	given := p.spec.CompositionRevisionSelector
+	if given == nil || p.isTemplate() {
+		if manual {
+			r = &recipe{releases: map[v1alpha1.Source]v1alpha1.Release{}} // it takes what is stable, and then follows no rollout
 		}
+		revision, err := p.current(r, source)
+		if err == nil && source.Fault != nil {
+			p.next.warning = sourceFault(source, "; the revision "+source.Latest().Name+" stays in use")
+		}
+		if manual {
+			revision.inputs = nil
+		}
+		return revision, err
+	}
+	selector, err := metav1.LabelSelectorAsSelector(given)
+	if err != nil {
+		return rolledOut{}, problem.New(v1alpha1.ReasonInvalid, "spec.compositionRevisionSelector: %v", err)
 	}
 	for _, revision := range slices.Backward(source.Revisions) {
-		if !selector.Matches(labels.Set(revision.Labels)) {
-			continue
+		if selector.Matches(labels.Set(revision.Labels)) {
+			return rolledOut{Revision: revision}, nil
 		}
-		if source.Fault != nil && selector.Matches(labels.Set(source.Labels)) {
-			p.next.warning = sourceFault(source, "; the revision "+revision.Name+" stays in use")
-		}
-		return revision, nil
 	}
-	if source.Fault != nil {
-		return nil, sourceFault(source, "")
-	}
-	return nil, problem.New(v1alpha1.ReasonNoComposition, "spec.compositionRevisionSelector (%s) matches no revision of the Composition %s", selector, source.Name)
+	return rolledOut{}, problem.New(v1alpha1.ReasonNoComposition, "spec.compositionRevisionSelector (%s) matches no revision of the Composition %s", selector, source.Name)
 }
 
 func sourceFault(source *catalog.Source, then string) *problem.Problem {
@@ -162,7 +174,7 @@ func sourceFault(source *catalog.Source, then string) *problem.Problem {
 }
 
 // include adds the parts of one revision. def is nil for a template, whose revision travels inside its instance.
-func (p *planning) include(r *recipe, def *catalog.Definition, revision *catalog.Revision) (v1alpha1.Recipe, *catalog.Prepared, error) {
+func (p *planning) include(r *recipe, def *catalog.Definition, revision rolledOut) (v1alpha1.Recipe, *catalog.Prepared, error) {
 	p.next.revisions = append(p.next.revisions, revision.Name)
 	prepared, err := revision.Prepared()
 	if err != nil {
@@ -172,8 +184,11 @@ func (p *planning) include(r *recipe, def *catalog.Definition, revision *catalog
 		r.parts = append(r.parts, p.Catalog.CRD(def), fixed(prepared.Copy))
 	}
 	included := prepared.Recipe
-	if len(revision.Spec.Content.Inputs) > 0 {
-		secret, part, err := p.inputs.resolve(p.Hub, p.watches, revision)
+	if in := revision.inputs; in != nil {
+		included.Inputs = &v1alpha1.SecretVersion{Name: in.Ref.Name, Version: in.Annotation(v1alpha1.AnnotationSecretVersion)}
+		r.parts = append(r.parts, fixed(in))
+	} else if len(revision.Spec.Content.Inputs) > 0 {
+		secret, part, err := p.inputs.resolve(p.Hub, p.watches, revision.Revision)
 		if err != nil {
 			return included, nil, fmt.Errorf("the %s %s: %w", revision.Spec.Source.Kind, revision.Spec.Source.Name, err)
 		}
@@ -213,10 +228,9 @@ func (p *planning) offer(r *recipe, def *catalog.Definition) (kinds []schema.Gro
 		if offer.Enforced != "" && source.Name != offer.Enforced {
 			continue
 		}
-		revision := source.Latest()
-		if revision == nil {
-			// Leaving it out could make a nested composite choose another.
-			return nil, sourceFault(source, "")
+		revision, err := p.current(r, source)
+		if err != nil {
+			return nil, err // leaving it out could make a nested composite choose another
 		}
 		included, prepared, err := p.include(r, def, revision)
 		if err != nil {

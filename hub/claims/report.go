@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/hub/conditions"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
@@ -96,10 +96,7 @@ func (c *Controller) draftReport(id manifest.ID, p *plan, extra *problem.Problem
 	if r.intention, r.answers = p.snapshot(); live == nil || r.intention.uid != live.UID || r.intention.generation != live.Generation {
 		return nil, 0, err
 	}
-	doc, _ := kube.Decode[struct {
-		Status v1alpha1.SyncStatus `json:"status"`
-	}](live) // one that cannot be read is replaced
-	r.before = doc.Status
+	r.before = statusOf(live)
 	r.summary = summarize(r.intention, r.answers, r.before, id.GroupKind == templateKind, extra)
 	r.trimFields()
 
@@ -114,7 +111,7 @@ func (c *Controller) draftReport(id manifest.ID, p *plan, extra *problem.Problem
 		return r, time.Second, nil // what the last hub process wrote stands until the members have answered
 	case !r.settled:
 		patience = grace
-	case r.intention.fault != nil || r.intention.short != nil || len(r.intention.waiting) > 0:
+	case r.intention.fault != nil || r.intention.rollout != nil || r.intention.short != nil || len(r.intention.waiting) > 0:
 		patience = faultGrace
 	}
 	spacing := time.Duration(len(r.intention.targets)-1) * perMember
@@ -192,8 +189,6 @@ func (c *Controller) writeStatus(ctx context.Context, r *draft) error {
 		return err
 	}
 	r.kind.store.Wrote(written)
-	apiVersion, kind := r.live.GVK.ToAPIVersionAndKind()
-	subject := &corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: r.live.Namespace, Name: r.live.Name, UID: r.live.UID}
-	c.reporter.Announce(subject, v1alpha1.ConditionSynced, r.before.Conditions, r.Conditions)
+	c.reporter.Announce(conditions.Reference(r.live), v1alpha1.ConditionSynced, r.before.Conditions, r.Conditions)
 	return nil
 }

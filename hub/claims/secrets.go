@@ -1,9 +1,7 @@
 package claims
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -11,6 +9,7 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/catalog"
+	"hubsync.dev/hubsync/hub/inputs"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/deliver"
@@ -20,22 +19,10 @@ import (
 	"hubsync.dev/hubsync/sync/watch"
 )
 
-// maxSecretBytes is the API server's limit on a Secret's data.
-const maxSecretBytes = 1 << 20
-
 // inputCache holds the Secret with each revision's inputs, which all its claims share.
 type inputCache struct {
 	mu      sync.Mutex
 	secrets map[string]*atomic.Pointer[apply.Intent]
-}
-
-// versionOf stands for the content of objects. A hash of a Secret's values would let a short one be guessed.
-func versionOf(objects ...*kube.Object) string {
-	var parts []string
-	for _, o := range objects {
-		parts = append(parts, string(o.UID), o.ResourceVersion)
-	}
-	return manifest.Hash(parts...)
 }
 
 // resolve reads a revision's inputs, and has the plan woken when one changes.
@@ -44,16 +31,11 @@ func (c *inputCache) resolve(hub string, watches *watch.Pass[manifest.ID], revis
 	// Reading under the lock keeps a slow plan from putting back what it read earlier.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var objects []*kube.Object
-	var first error
-	for _, input := range revision.Spec.Content.Inputs {
-		o, err := readInput(watches, input)
-		objects, first = append(objects, o), cmp.Or(first, err)
+	objects, err := inputs.Read(watches, revision.Spec.Content.Inputs)
+	if err != nil {
+		return secret, nil, err
 	}
-	if first != nil {
-		return secret, nil, first
-	}
-	secret.Version = versionOf(objects...)
+	secret.Version = objects.Version()
 	current := c.secrets[revision.Name]
 	if current == nil {
 		if current = new(atomic.Pointer[apply.Intent]); c.secrets == nil {
@@ -64,40 +46,15 @@ func (c *inputCache) resolve(hub string, watches *watch.Pass[manifest.ID], revis
 	if in := current.Load(); in != nil && in.Annotation(v1alpha1.AnnotationSecretVersion) == secret.Version {
 		return secret, current.Load, nil
 	}
-	joined, size := map[string][]byte{}, 0
-	for i, input := range revision.Spec.Content.Inputs {
-		data, err := kube.Data(objects[i])
-		if err != nil {
-			return secret, nil, err
-		}
-		for key, value := range data {
-			joined[composite.InputKey(input.Name, key)], size = value, size+len(value)
-		}
-	}
-	if size > maxSecretBytes {
-		return secret, nil, problem.New(v1alpha1.ReasonInvalidComposition, "its inputs hold %d KiB together, and the limit is %d KiB", size>>10, maxSecretBytes>>10)
+	joined, err := objects.Data()
+	if err != nil {
+		return secret, nil, err
 	}
 	in, err := deliver.NewSecretPart(secret, joined, hub, revision.ID())
 	if err == nil {
 		current.Store(in)
 	}
 	return secret, current.Load, err
-}
-
-func readInput(watches *watch.Pass[manifest.ID], input v1alpha1.Input) (*kube.Object, error) {
-	kind, named := manifest.SecretKind, input.SecretRef
-	if named == nil {
-		kind, named = manifest.ConfigMapKind, input.ConfigMapRef
-	}
-	ref := manifest.Ref{GroupVersionKind: kind, Namespace: cmp.Or(named.Namespace, v1alpha1.SystemNamespace), Name: named.Name}
-	o, err := watches.Get(kube.Only(ref), ref.Namespace, ref.Name)
-	if err == nil && o == nil {
-		err = problem.New(v1alpha1.ReasonInputNotFound, "%s does not exist on the hub; create it", ref)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("inputs[%s]: %w", input.Name, err)
-	}
-	return o, nil
 }
 
 // keep forgets the inputs of revisions that are gone.
@@ -116,8 +73,10 @@ func (c *inputCache) keep(view *catalog.View) {
 // generatedSecret is where an object's random strings are kept, on the hub. The members' copies have another name,
 // as the hub may be its own member.
 func (p *planning) generatedSecret() manifest.Ref {
-	return manifest.Ref{GroupVersionKind: manifest.SecretKind, Namespace: v1alpha1.SystemNamespace, Name: "generated-" + p.composite.Name}
+	return manifest.Ref{GroupVersionKind: manifest.SecretKind, Namespace: v1alpha1.SystemNamespace, Name: generatedName(p.composite.Name)}
 }
+
+func generatedName(composite string) string { return "generated-" + composite }
 
 // generate makes the random strings that are missing, and adds all to the recipe. None is ever made twice.
 func (p *planning) generate(ctx context.Context, r *recipe, wanted []v1alpha1.Generated) error {
@@ -143,7 +102,7 @@ func (p *planning) generate(ctx context.Context, r *recipe, wanted []v1alpha1.Ge
 		return err
 	}
 	p.decision.Generated = true
-	r.binding.Generated = &v1alpha1.SecretVersion{Name: "strings-" + p.composite.Name, Version: versionOf(live)}
+	r.binding.Generated = &v1alpha1.SecretVersion{Name: "strings-" + p.composite.Name, Version: inputs.Version(live)}
 	in, err := deliver.NewSecretPart(*r.binding.Generated, data, p.Hub, p.ID())
 	r.parts = append(r.parts, fixed(in))
 	return err

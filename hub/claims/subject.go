@@ -64,8 +64,14 @@ func decisionOf(o *kube.Object) v1alpha1.Decision {
 	if text := o.Annotations[v1alpha1.AnnotationDecision]; text != "" && json.Unmarshal([]byte(text), &decision) != nil {
 		return v1alpha1.Decision{}
 	}
+	if len(decision.Named)+len(decision.Selected)+len(decision.Leaving) > maxRecorded {
+		return v1alpha1.Decision{}
+	}
 	return decision
 }
+
+// maxRecorded bounds the members in a decision, which the claim's author can write. It is twice what a placement may name.
+const maxRecorded = 4000
 
 // chosenIn lists the members that a decision delivers to.
 func chosenIn(d v1alpha1.Decision) []string { return slices.Concat(d.Named, d.Selected) }
@@ -83,4 +89,12 @@ func referenceKind(def *catalog.Definition, r v1alpha1.Reference) schema.GroupKi
 		kind.Group = def.Spec.Group
 	}
 	return kind
+}
+
+// statusOf reads hubsync's part of a status. One that cannot be read is replaced.
+func statusOf(o *kube.Object) v1alpha1.SyncStatus {
+	doc, _ := kube.Decode[struct {
+		Status v1alpha1.SyncStatus `json:"status"`
+	}](o)
+	return doc.Status
 }

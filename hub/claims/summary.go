@@ -35,7 +35,7 @@ func (r *row) set(fault *problem.Problem) { r.Reason, r.Message = fault.Reason, 
 
 // stalling are the reasons that only an edit can mend.
 var stalling = []string{
-	v1alpha1.ReasonInvalid, v1alpha1.ReasonInvalidComposition, v1alpha1.ReasonRenderFailed, v1alpha1.ReasonImmutable, v1alpha1.ReasonNamespaceNotAllowed,
+	v1alpha1.ReasonRolloutStopped, v1alpha1.ReasonInvalid, v1alpha1.ReasonInvalidComposition, v1alpha1.ReasonRenderFailed, v1alpha1.ReasonImmutable, v1alpha1.ReasonNamespaceNotAllowed,
 }
 
 // summarize works out a status from the one before. extra is a fault of the hub's own writes for the object.
@@ -119,6 +119,8 @@ func rowOf(in *intention, member string, answer outcome, answered bool, earlier 
 	case t.stay != nil:
 		r.set(t.stay)
 		r.synced, r.pending = t.held == "", !answered && m != nil && m.Fault == nil
+	case t.fault != nil:
+		r.set(t.fault)
 	case m == nil:
 		r.set(problem.New(v1alpha1.ReasonMemberNotFound, `the MemberCluster %s is gone, and nothing was removed from it; bring it back, or run "hubsync unjoin %[1]s --abandon"`, member))
 	case m.Fault != nil:
@@ -162,7 +164,7 @@ func (s *summary) setConditions(in *intention, rows []row, template bool, extra 
 		notReady = cmp.Or(notReady, held, in.short)
 	}
 	if template {
-		notReady = cmp.Or(in.fault, in.warning, notReady) // its own generation is what could not be applied
+		notReady = cmp.Or(in.fault, in.warning, in.rollout, notReady) // its own generation is what is not applied
 	}
 	if in.deleting {
 		notReady = cmp.Or(in.fault, held, first(func(row) bool { return true }), problem.New(v1alpha1.ReasonDeleting, "being deleted"))

@@ -71,6 +71,15 @@ func (c *Controller) Placed(member string) (names []string, err error) {
 // RevisionsInUse names the revisions that claims and templates have, are pinned to or are being given.
 func (c *Controller) RevisionsInUse() (map[string]bool, error) {
 	used, unplanned := map[string]bool{}, false
+	view := c.Catalog.View()
+	for key, source := range view.Sources {
+		unplanned = unplanned || (source.Rollout != nil && view.Rollouts[key] == nil)
+	}
+	for _, rollout := range view.Rollouts {
+		for _, name := range rollout.Kept {
+			used[name] = true
+		}
+	}
 	err := c.everySubject(func(o *kube.Object) {
 		intention, answers := c.planOf(o.ID()).snapshot()
 		unplanned = unplanned || (intention.generation != o.Generation && !o.Deleting())

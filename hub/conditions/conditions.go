@@ -3,6 +3,7 @@ package conditions
 
 import (
 	"context"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/problem"
 )
 
@@ -66,11 +68,20 @@ func (r Reporter) Announce(object runtime.Object, kind string, before, after []m
 	switch {
 	case is == nil:
 	case is.Status == metav1.ConditionFalse && (!failed || was.Reason != is.Reason):
-		r.recorder.Eventf(object, nil, corev1.EventTypeWarning, is.Reason, "Reconcile", "%s", is.Message[:min(len(is.Message), maxNote)])
+		r.recorder.Eventf(object, nil, corev1.EventTypeWarning, is.Reason, "Reconcile", "%s", Note(is.Message))
 	case is.Status == metav1.ConditionTrue && failed:
 		r.recorder.Eventf(object, nil, corev1.EventTypeNormal, is.Reason, "Reconcile", "%s is true again", kind)
 	}
 }
 
-// maxNote is within the API server's limit on an Event's text.
-const maxNote = 1000
+// Note cuts a message to within the API server's limit on an Event's text.
+func Note(message string) string {
+	const maxNote = 1000
+	return strings.ToValidUTF8(message[:min(len(message), maxNote)], "")
+}
+
+// Reference stands for an object in an Event.
+func Reference(o *kube.Object) *corev1.ObjectReference {
+	apiVersion, kind := o.GVK.ToAPIVersionAndKind()
+	return &corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
+}

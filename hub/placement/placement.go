@@ -125,10 +125,22 @@ func Decide(r Request) (Result, error) {
 
 func (d *decider) byName() bool { return len(d.Placement.ClusterNames) > 0 }
 
-// forgotten reports whether someone has said to leave a member as it is.
 func (d *decider) forgotten(name string) bool {
-	m := d.Fleet.Get(name)
-	return slices.Contains(d.Abandoned, name) || (m != nil && m.Spec.Leave == v1alpha1.LeaveKeep)
+	return Forgotten(d.Fleet, d.Recorded, d.Abandoned, name)
+}
+
+// Forgotten reports whether a member is to be left as it is: because someone has said so,
+// or because it is a former name of a cluster that has the object under its new one.
+func Forgotten(fleet *members.Fleet, recorded v1alpha1.Decision, abandoned []string, name string) bool {
+	m := fleet.Get(name)
+	if m == nil || slices.Contains(abandoned, name) || m.Spec.Leave == v1alpha1.LeaveKeep {
+		return m != nil || slices.Contains(abandoned, name)
+	}
+	return m.Fault != nil && m.Fault.Reason == v1alpha1.ReasonDuplicateCluster && m.Status.ClusterID != "" &&
+		slices.ContainsFunc(slices.Concat(recorded.Named, recorded.Selected), func(other string) bool {
+			o := fleet.Get(other)
+			return other != name && o != nil && o.Ready() && o.Status.ClusterID == m.Status.ClusterID
+		})
 }
 
 // names lists every member that could matter.
@@ -199,6 +211,8 @@ func (d *decider) unfit(name string, m *members.Member) string {
 		return ""
 	case m == nil:
 		return `is no MemberCluster; correct the name, or run "hubsync join"`
+	case m.Spec.Leave == "" && d.forgotten(name):
+		return "is registered under another name"
 	case m.Spec.Leave != "":
 		return "is leaving the fleet"
 	case !d.selector.Matches(labels.Set(m.Labels)):
@@ -295,12 +309,18 @@ func (d *decider) depart() {
 			d.result.Leaving[name] = AfterApplied
 		case recorded == v1alpha1.DepartMove:
 			d.result.Leaving[name] = AfterReady
-		case d.Placement.OnUnselect == v1alpha1.UnselectRemove:
+		case d.Placement.OnUnselect == v1alpha1.UnselectRemove && (m == nil || validSelector(m.Spec.NamespaceSelector)):
 			d.result.Leaving[name] = Now
 		default:
 			d.result.Leaving[name] = Hold
 		}
 	}
+}
+
+// validSelector keeps a mistyped selector, which takes no namespace, from counting as a reason to remove.
+func validSelector(selector *metav1.LabelSelector) bool {
+	_, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil
 }
 
 // departure tells an instruction from what may be a slip.

@@ -1,18 +1,18 @@
 package revisions
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
-	"hubsync.dev/hubsync/sync/apply"
+	"hubsync.dev/hubsync/hub/catalog"
+	"hubsync.dev/hubsync/hub/inputs"
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
@@ -21,12 +21,27 @@ import (
 	"hubsync.dev/hubsync/sync/watch"
 )
 
+// Draft returns the revision that a source's present content has, or would get. It writes nothing.
+func Draft(ctx context.Context, options Options, reader client.Client, key v1alpha1.Source) (*v1alpha1.CompositionRevision, error) {
+	r := &reconciler{Options: options, kind: key.Kind, client: reader}
+	s, err := r.get(ctx, types.NamespacedName{Name: key.Name})
+	if err != nil {
+		return nil, err
+	}
+	return r.draft(ctx, watch.NewHolds(options.Watches, func(string) {}, nil).Begin(key.Name), s)
+}
+
 // draft returns the revision of a source's present content, if that is valid. Its name comes from the content alone,
 // so that a hub which is restored without its revisions arrives at the same ones.
 func (r *reconciler) draft(ctx context.Context, pass *watch.Pass[string], s source) (*v1alpha1.CompositionRevision, error) {
 	known, err := r.types(ctx, s)
 	if err != nil {
 		return nil, err
+	}
+	if s.Rollout != nil {
+		if _, err := catalog.NewWaves(s.Rollout); err != nil {
+			return nil, err
+		}
 	}
 	labels := maps.Clone(s.GetLabels())
 	maps.DeleteFunc(labels, func(key, _ string) bool { return !composite.Flows(key) })
@@ -72,7 +87,7 @@ func (r *reconciler) types(ctx context.Context, s source) (render.Types, error) 
 	}
 	gvk := s.composes.GroupVersionKind()
 	def := r.Catalog.View().Definition(gvk.GroupKind())
-	r.checked.Store(s.key.Name, checkedAgainst{kind: s.composes, definition: def})
+	r.checked.Store(s.key.Name, checkedAgainst{kind: s.composes, definition: def, rollout: r.Catalog.View().Rollouts[s.key]})
 	r.definitionsChanged() // in case one was published in between
 
 	var all v1alpha1.ClaimDefinitionList
@@ -108,40 +123,17 @@ func (r *reconciler) types(ctx context.Context, s source) (render.Types, error) 
 
 // manifests returns the YAML that a resource takes from a ConfigMap.
 func manifests(pass *watch.Pass[string], from v1alpha1.ManifestSource) ([]byte, error) {
-	ref := manifest.Ref{GroupVersionKind: manifest.ConfigMapKind, Namespace: cmp.Or(from.ConfigMapRef.Namespace, v1alpha1.SystemNamespace), Name: from.ConfigMapRef.Name}
-	live, err := pass.Get(kube.Only(ref), ref.Namespace, ref.Name)
+	live, err := inputs.Get(pass, manifest.ConfigMapKind, from.ConfigMapRef)
 	if err != nil {
-		return nil, apply.Explain(ref, err)
-	}
-	if live == nil {
-		return nil, problem.New(v1alpha1.ReasonInputNotFound, "%s does not exist on the hub; create it", ref)
+		return nil, err
 	}
 	data, err := kube.Data(live)
 	if err != nil {
 		return nil, err
 	}
-	keys := slices.Sorted(maps.Keys(data))
-	if from.Key != "" {
-		if !slices.Contains(keys, from.Key) {
-			return nil, problem.New(v1alpha1.ReasonInputNotFound, "%s has no key %q, only %s", ref, from.Key, problem.List(keys))
-		}
-		keys = []string{from.Key}
+	yaml, err := render.ManifestsOf(&from, data)
+	if err != nil {
+		return nil, problem.New(v1alpha1.ReasonInvalid, "%s: %v", live.Ref(), err)
 	}
-	// Each key is a file of its own, which may be JSON or start with a byte order mark.
-	var objects []map[string]any
-	for _, key := range keys {
-		documents, err := manifest.Read(bytes.NewReader(data[key]), key)
-		if err != nil {
-			return nil, problem.New(v1alpha1.ReasonInvalid, "%s: %v", ref, err)
-		}
-		for _, document := range documents {
-			objects = append(objects, document.Object)
-		}
-	}
-	if len(objects) == 0 {
-		return nil, problem.New(v1alpha1.ReasonInvalid, "%s holds no manifest; to remove the objects, remove the resource", ref)
-	}
-	var yaml bytes.Buffer
-	err = manifest.WriteYAML(&yaml, objects...)
-	return yaml.Bytes(), err
+	return yaml, nil
 }

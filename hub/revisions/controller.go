@@ -46,7 +46,7 @@ type reconciler struct {
 	holds    *watch.Holds[string]
 	waker    work.Waker
 
-	// checked holds the definition that each Composition was last checked against.
+	// checked holds what each Composition's status was last worked out from.
 	checked sync.Map // of string to checkedAgainst
 	// outgrown names the sources that have had a new revision, or were deleted, and whose history is yet to be cut.
 	// A hub that only starts, or is being restored, cuts none.
@@ -56,6 +56,7 @@ type reconciler struct {
 type checkedAgainst struct {
 	kind       v1alpha1.TypeRef
 	definition *catalog.Definition
+	rollout    *catalog.Rollout
 }
 
 // Setup adds a controller for each kind of source.
@@ -95,7 +96,8 @@ func (r *reconciler) sourceOf(_ context.Context, o client.Object) []ctrl.Request
 func (r *reconciler) definitionsChanged() {
 	view := r.Catalog.View()
 	r.checked.Range(func(name, value any) bool {
-		if c := value.(checkedAgainst); view.Definition(c.kind.GroupVersionKind().GroupKind()) != c.definition {
+		c, key := value.(checkedAgainst), v1alpha1.Source{Kind: r.kind, Name: name.(string)}
+		if view.Definition(c.kind.GroupVersionKind().GroupKind()) != c.definition || view.Rollouts[key] != c.rollout {
 			r.waker.Wake(name.(string))
 		}
 		return true
@@ -157,7 +159,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	fault := problem.From(err, v1alpha1.ReasonApplyFailed)
 	entry := &catalog.Source{
 		Source: s.key, UID: s.GetUID(), Generation: s.GetGeneration(), Labels: s.GetLabels(),
-		Composite: s.composes.GroupVersionKind().GroupKind(), Required: s.required, Revisions: history, Fault: fault,
+		Composite: s.composes.GroupVersionKind().GroupKind(), Required: s.required, Rollout: s.Rollout, Revisions: history, Fault: fault,
 	}
 	r.publish(entry)
 	if err := r.report(ctx, s, entry); err != nil {
@@ -187,6 +189,10 @@ func (r *reconciler) report(ctx context.Context, s source, entry *catalog.Source
 	if latest := entry.Latest(); latest != nil {
 		changed.Status.Revision = latest.Name
 	}
-	conditions.Set(&changed.Status.Conditions, v1alpha1.ConditionReady, old.Generation, entry.Fault)
+	fault := entry.Fault
+	if rollout := r.Catalog.View().Rollouts[s.key]; fault == nil && s.Rollout != nil && rollout != nil && rollout.Stopped != "" && rollout.Generation == old.Generation {
+		fault = problem.New(v1alpha1.ReasonRolloutStopped, "the rollout is %s: %s", rollout.Phase, rollout.Stopped)
+	}
+	conditions.Set(&changed.Status.Conditions, v1alpha1.ConditionReady, old.Generation, fault)
 	return r.reporter.Write(ctx, old, changed, old.Status.Conditions, changed.Status.Conditions)
 }

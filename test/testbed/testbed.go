@@ -35,6 +35,9 @@ var binary = sync.OnceValues(func() (string, error) {
 	return path, nil
 })
 
+// Binary returns the path of the hubsync binary under test.
+func Binary() (string, error) { return binary() }
+
 var (
 	scratch string
 	worlds  struct {

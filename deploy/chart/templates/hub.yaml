@@ -16,13 +16,13 @@ metadata:
   labels: {{ template "hubsync.labels" . }}
 rules:
 - apiGroups: [hubsync.dev]
-  resources: [claimdefinitions, clustertemplates, compositionrevisions, compositions, deliveries, memberclusters]
+  resources: [claimdefinitions, clustertemplates, compositionrevisions, compositions, deliveries, memberclusters, rollouts]
   verbs: [get, list, watch, patch]
 - apiGroups: [hubsync.dev]
   resources: [claimdefinitions/status, clustertemplates/status, compositions/status, memberclusters/status]
   verbs: [patch]
 - apiGroups: [hubsync.dev]
-  resources: [compositionrevisions, deliveries]
+  resources: [compositionrevisions, deliveries, rollouts]
   verbs: [create, delete]
 # Where the API server checks owner references, making one that blocks deletion takes this right.
 - apiGroups: [hubsync.dev]
@@ -31,6 +31,10 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch, create, patch, delete]
+# Once it has rewritten every claim in a new version, the hub takes the former one out of storedVersions.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions/status]
+  verbs: [patch]
 # The hub makes three roles for each claim kind. They grant rights that it does not hold before.
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]

@@ -1,0 +1,250 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: rollouts.hubsync.dev
+spec:
+  group: hubsync.dev
+  names:
+    categories:
+    - hubsync
+    kind: Rollout
+    listKind: RolloutList
+    plural: rollouts
+    singular: rollout
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .progress.phase
+      name: Phase
+      type: string
+    - jsonPath: .progress.target.revision
+      name: Target
+      type: string
+    - jsonPath: .progress.message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Rollout is the state of the rollouts of one Composition or ClusterTemplate. hubsync makes them.
+          Its progress is no status, so that backups carry it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          progress:
+            description: Progress is written by the hub.
+            properties:
+              members:
+                description: Members are those that have left the stable release.
+                items:
+                  description: RolloutMember is a member whose turn has come.
+                  properties:
+                    excused:
+                      description: Excused are hashes of the claims that were unhealthy
+                        there before, and do not count against the rollout either.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    name:
+                      description: Name of the member.
+                      type: string
+                    release:
+                      description: Release is what it was given.
+                      properties:
+                        inputs:
+                          description: Inputs names the Secret in hubsync-system with
+                            a copy of the revision's inputs, if it has any.
+                          type: string
+                        revision:
+                          description: Revision names the CompositionRevision.
+                          type: string
+                      required:
+                      - revision
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    since:
+                      description: Since is when it was given that. Claims that are
+                        newer do not count against the rollout.
+                      format: date-time
+                      type: string
+                    unhealthySince:
+                      description: UnhealthySince is set while it is not healthy with
+                        that release.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - release
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              message:
+                description: Message says what the rollout waits for, or why it has
+                  stopped.
+                type: string
+              phase:
+                description: Phase is Complete, Progressing, Paused, Halted or RolledBack.
+                enum:
+                - Complete
+                - Progressing
+                - Paused
+                - Halted
+                - RolledBack
+                type: string
+              previous:
+                description: Previous was stable before that. Undoing a complete rollout
+                  goes back to it.
+                properties:
+                  inputs:
+                    description: Inputs names the Secret in hubsync-system with a
+                      copy of the revision's inputs, if it has any.
+                    type: string
+                  revision:
+                    description: Revision names the CompositionRevision.
+                    type: string
+                required:
+                - revision
+                type: object
+                x-kubernetes-map-type: atomic
+              soakingSince:
+                description: SoakingSince is from when the present wave has been healthy
+                  with the target.
+                format: date-time
+                type: string
+              sourceGeneration:
+                description: SourceGeneration is the generation of the source that
+                  the hub has last looked at.
+                format: int64
+                type: integer
+              stable:
+                description: Stable is what members have until their turn comes.
+                properties:
+                  inputs:
+                    description: Inputs names the Secret in hubsync-system with a
+                      copy of the revision's inputs, if it has any.
+                    type: string
+                  revision:
+                    description: Revision names the CompositionRevision.
+                    type: string
+                required:
+                - revision
+                type: object
+                x-kubernetes-map-type: atomic
+              target:
+                description: Target is the release of the source as it is now.
+                properties:
+                  inputs:
+                    description: Inputs names the Secret in hubsync-system with a
+                      copy of the revision's inputs, if it has any.
+                    type: string
+                  revision:
+                    description: Revision names the CompositionRevision.
+                    type: string
+                required:
+                - revision
+                type: object
+                x-kubernetes-map-type: atomic
+              wave:
+                description: Wave counts the waves that have passed.
+                format: int32
+                type: integer
+              waves:
+                description: Waves counts the members of each wave that have something
+                  of the source.
+                items:
+                  description: WaveProgress counts one wave's members.
+                  properties:
+                    healthy:
+                      description: Healthy is how many of those are healthy with it.
+                      format: int32
+                      type: integer
+                    members:
+                      description: Members is how many it has.
+                      format: int32
+                      type: integer
+                    name:
+                      description: Name of the wave.
+                      type: string
+                    updated:
+                      description: Updated is how many of those were given the target.
+                      format: int32
+                      type: integer
+                  required:
+                  - healthy
+                  - members
+                  - name
+                  - updated
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            required:
+            - phase
+            - stable
+            - target
+            type: object
+            x-kubernetes-map-type: atomic
+          spec:
+            description: RolloutSpec is what people ask of a rollout. "hubsync rollout"
+              writes it.
+            properties:
+              paused:
+                description: Paused gives the change to no further member.
+                type: boolean
+              request:
+                description: |-
+                  Request is Undo, to put every member back on the release before, or Retry, to go on after a halt or a rollback.
+                  The hub clears it once it has acted.
+                enum:
+                - Undo
+                - Retry
+                type: string
+              source:
+                description: Source is the Composition or ClusterTemplate.
+                properties:
+                  kind:
+                    description: Kind is Composition or ClusterTemplate.
+                    enum:
+                    - Composition
+                    - ClusterTemplate
+                    type: string
+                  name:
+                    description: Name of the object.
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - source
+            type: object
+        required:
+        - progress
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources: {}

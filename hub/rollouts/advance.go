@@ -1,0 +1,296 @@
+package rollouts
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/manifest"
+	"hubsync.dev/hubsync/sync/problem"
+)
+
+// defaultTimeout is a policy's timeout where it sets none.
+const defaultTimeout = 10 * time.Minute
+
+// Health is how a claim or template is doing on a member. Greater is worse.
+type Health int
+
+// The healths.
+const (
+	Healthy Health = iota
+	// Unknown has no answer yet.
+	Unknown
+	Unhealthy
+	// Failed cannot become healthy without an edit.
+	Failed
+)
+
+// Observation is one claim or template on one member.
+type Observation struct {
+	ID      manifest.ID
+	Created time.Time
+	// Release is what Health is about.
+	Release v1alpha1.Release
+	Health  Health
+	Message string
+}
+
+func (o Observation) hash() string { return manifest.Hash(o.ID.Encode())[:8] }
+
+// situation is all that one step of a rollout depends on.
+type situation struct {
+	policy v1alpha1.RolloutPolicy
+	spec   v1alpha1.RolloutSpec
+	latest v1alpha1.Release
+	// survey holds what each member has of the source, and waveOf each member's wave.
+	survey map[string][]Observation
+	waveOf func(member string) int
+	now    time.Time
+}
+
+type stepper struct {
+	situation
+	v1alpha1.RolloutProgress
+	given map[string]*v1alpha1.RolloutMember
+	again time.Duration
+}
+
+// advance takes a rollout as far as it can go now, and says when time alone may take it further. It is pure.
+func advance(before v1alpha1.RolloutProgress, in situation) (v1alpha1.RolloutProgress, time.Duration) {
+	s := &stepper{situation: in, RolloutProgress: *before.DeepCopy(), given: map[string]*v1alpha1.RolloutMember{}}
+	for _, m := range s.Members {
+		s.given[m.Name] = &m
+	}
+	s.retarget()
+	s.obey()
+	if s.Phase == v1alpha1.RolloutProgressing || s.Phase == v1alpha1.RolloutPaused {
+		s.progress()
+	}
+	s.Members = nil
+	for _, name := range slices.Sorted(maps.Keys(s.given)) {
+		s.Members = append(s.Members, *s.given[name])
+	}
+	s.count()
+	return s.RolloutProgress, s.again
+}
+
+// retarget starts over when the source has changed. Members keep what they have until their turn comes again.
+func (s *stepper) retarget() {
+	switch {
+	case s.latest == s.Target:
+	case s.latest == s.Stable:
+		s.Target = s.latest
+		s.reset(v1alpha1.RolloutComplete, "")
+	default:
+		s.Target, s.Phase, s.Wave, s.SoakingSince = s.latest, v1alpha1.RolloutProgressing, 0, nil
+	}
+}
+
+// reset puts every member on the stable release.
+func (s *stepper) reset(phase v1alpha1.RolloutPhase, message string) {
+	s.Phase, s.Message, s.Wave, s.SoakingSince = phase, message, 0, nil
+	clear(s.given)
+}
+
+func (s *stepper) obey() {
+	switch request := s.spec.Request; {
+	case request == v1alpha1.RequestUndo && s.Phase == v1alpha1.RolloutComplete && s.Previous != nil:
+		s.Stable, s.Previous = *s.Previous, nil
+		fallthrough
+	case request == v1alpha1.RequestUndo && s.Phase != v1alpha1.RolloutComplete:
+		s.reset(v1alpha1.RolloutRolledBack, "undone on request")
+	case request == v1alpha1.RequestRetry && (s.Phase == v1alpha1.RolloutHalted || s.Phase == v1alpha1.RolloutRolledBack):
+		s.Phase = v1alpha1.RolloutProgressing
+		for _, m := range s.given {
+			if m.UnhealthySince != nil {
+				m.UnhealthySince = s.stamp()
+			}
+		}
+	}
+}
+
+func (s *stepper) stamp() *metav1.MicroTime {
+	return &metav1.MicroTime{Time: s.now.Truncate(time.Microsecond)}
+}
+
+func (s *stepper) updated(member string) bool {
+	return s.given[member] != nil && s.given[member].Release == s.Target
+}
+
+// health returns the worst of what counts on a member that has the target.
+func (s *stepper) health(m *v1alpha1.RolloutMember) Observation {
+	var worst Observation
+	for _, o := range s.survey[m.Name] {
+		if o.Created.After(m.Since.Time) || slices.Contains(m.Excused, o.hash()) {
+			continue
+		}
+		// Health that was reported for another release proves nothing.
+		if o.Release != s.Target {
+			o.Health, o.Message = Unknown, "it has not been given the change yet"
+		}
+		if o.Health > worst.Health {
+			worst = o
+		}
+	}
+	return worst
+}
+
+func (s *stepper) progress() {
+	var unhealthy, unknown []string
+	for _, name := range slices.Sorted(maps.Keys(s.given)) {
+		if !s.updated(name) {
+			continue
+		}
+		m := s.given[name]
+		worst := s.health(m)
+		switch {
+		case worst.Health == Healthy:
+			m.UnhealthySince = nil
+			continue
+		case worst.Health == Unknown && m.UnhealthySince == nil:
+			// It was healthy, and is only being edited or has not been heard since the hub started.
+			unknown = append(unknown, name)
+			continue
+		case m.UnhealthySince == nil:
+			m.UnhealthySince = s.stamp()
+		}
+		if s.failed(m, worst) {
+			return
+		}
+		unhealthy = append(unhealthy, name)
+	}
+	if len(unhealthy) > 0 {
+		s.SoakingSince = nil
+	}
+	if s.spec.Paused {
+		s.Phase, s.Message = v1alpha1.RolloutPaused, `paused; "hubsync rollout resume" goes on`
+		return
+	}
+	s.Phase = v1alpha1.RolloutProgressing
+	for int(s.Wave) <= len(s.policy.Waves) {
+		if !s.passWave(unhealthy, unknown) {
+			return
+		}
+		s.Wave, s.SoakingSince = s.Wave+1, nil
+	}
+	s.Previous, s.Stable = new(s.Stable), s.Target
+	s.reset(v1alpha1.RolloutComplete, "")
+}
+
+// failed stops the rollout if a member that is not healthy cannot become so, or has run out of time.
+func (s *stepper) failed(m *v1alpha1.RolloutMember, worst Observation) bool {
+	timeout := defaultTimeout
+	if s.policy.Timeout != nil {
+		timeout = s.policy.Timeout.Duration
+	}
+	what := "has failed"
+	if left := timeout - s.now.Sub(m.UnhealthySince.Time); worst.Health != Failed && left > 0 {
+		s.again = problem.Sooner(s.again, left)
+		return false
+	} else if worst.Health != Failed {
+		what = "was not healthy within " + timeout.String()
+	}
+	message := problem.Clip(fmt.Sprintf("in the wave %s, %s %s on %s: %s", s.wave(s.waveOf(m.Name)).Name, worst.ID, what, m.Name, worst.Message))
+	if s.policy.OnFailure == v1alpha1.FailureRollback {
+		s.reset(v1alpha1.RolloutRolledBack, message)
+	} else {
+		s.Phase, s.Message, s.SoakingSince = v1alpha1.RolloutHalted, message, nil
+	}
+	s.again = 0
+	return true
+}
+
+func (s *stepper) wave(i int) v1alpha1.Wave {
+	if i < len(s.policy.Waves) {
+		return s.policy.Waves[i]
+	}
+	return v1alpha1.Wave{Name: "rest"}
+}
+
+// passWave gives the change to as many of the present wave as it may, and reports whether that wave is over.
+func (s *stepper) passWave(unhealthy, unknown []string) bool {
+	wave := s.wave(int(s.Wave))
+	var due []string
+	size := 0
+	for _, name := range slices.Sorted(maps.Keys(s.survey)) {
+		if s.waveOf(name) == int(s.Wave) {
+			size++
+		}
+		if s.waveOf(name) <= int(s.Wave) && !s.updated(name) {
+			due = append(due, name)
+		}
+	}
+	limit, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(wave.MaxUnavailable, new(intstr.FromString("100%"))), size, false)
+	// Trouble in a wave that has passed holds up all that follow.
+	regressed := slices.ContainsFunc(unhealthy, func(name string) bool { return s.waveOf(name) < int(s.Wave) })
+	waiting := slices.Clone(unhealthy)
+	for _, name := range due {
+		if s.waveOf(name) < int(s.Wave) || (!regressed && len(unknown) == 0 && len(waiting) < max(limit, 1)) {
+			if s.give(name) {
+				waiting = append(waiting, name)
+			}
+		}
+	}
+	switch {
+	case len(waiting) > 0 || len(due) > 0:
+		s.SoakingSince = nil
+		if len(waiting) == 0 {
+			waiting = due
+		}
+		s.Message = fmt.Sprintf("the wave %s waits for %s", wave.Name, problem.List(slices.Sorted(slices.Values(waiting))))
+		return false
+	case len(unknown) > 0:
+		return false
+	case wave.Soak == nil || size == 0:
+		return true
+	}
+	s.SoakingSince = cmp.Or(s.SoakingSince, s.stamp())
+	left := wave.Soak.Duration - s.now.Sub(s.SoakingSince.Time)
+	if left > 0 {
+		s.Message, s.again = fmt.Sprintf("the wave %s is healthy, and soaks for %s", wave.Name, wave.Soak.Duration), problem.Sooner(s.again, left)
+	}
+	return left <= 0
+}
+
+// give moves a member to the target, once it is known what is unhealthy there. What an earlier
+// change of the same rollout has broken is not excused, or a second bad change would pass.
+func (s *stepper) give(member string) bool {
+	earlier := s.given[member]
+	m := &v1alpha1.RolloutMember{Name: member, Release: s.Target, Since: *s.stamp(), UnhealthySince: s.stamp()}
+	for _, o := range s.survey[member] {
+		counted := earlier != nil && !o.Created.After(earlier.Since.Time) && !slices.Contains(earlier.Excused, o.hash())
+		if o.Health == Unknown && !counted {
+			return false
+		}
+		if o.Health != Healthy && !counted {
+			m.Excused = append(m.Excused, o.hash())
+		}
+	}
+	slices.Sort(m.Excused)
+	s.given[member], s.again = m, problem.Sooner(s.again, time.Millisecond)
+	return true
+}
+
+func (s *stepper) count() {
+	if s.Waves = nil; s.Phase == v1alpha1.RolloutComplete {
+		return
+	}
+	s.Waves = make([]v1alpha1.WaveProgress, len(s.policy.Waves)+1)
+	for member := range s.survey {
+		wave := &s.Waves[s.waveOf(member)]
+		if wave.Members++; s.updated(member) {
+			if wave.Updated++; s.given[member].UnhealthySince == nil {
+				wave.Healthy++
+			}
+		}
+	}
+	for i := range s.Waves {
+		s.Waves[i].Name = s.wave(i).Name
+	}
+}

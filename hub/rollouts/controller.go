@@ -1,0 +1,321 @@
+// Package rollouts takes the changes of a Composition or ClusterTemplate to the members in waves.
+// It only decides which member has which release: the claims' own plans deliver it.
+package rollouts
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+
+	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/hub/catalog"
+	"hubsync.dev/hubsync/hub/conditions"
+	"hubsync.dev/hubsync/hub/members"
+	"hubsync.dev/hubsync/sync/apply"
+	"hubsync.dev/hubsync/sync/kube"
+	"hubsync.dev/hubsync/sync/manifest"
+	"hubsync.dev/hubsync/sync/problem"
+	"hubsync.dev/hubsync/sync/watch"
+	"hubsync.dev/hubsync/sync/work"
+)
+
+// Claims tells a rollout how the claims and templates of its source are doing.
+type Claims interface {
+	// Survey lists them by member, or says why they are not all known.
+	Survey(v1alpha1.Source) (map[string][]Observation, error)
+	// Reported names the revision that most of their statuses show, if any.
+	Reported(*catalog.Source) (string, error)
+}
+
+// Options configure the controller.
+type Options struct {
+	Hub      string
+	Watches  *watch.Cache
+	Catalog  *catalog.Catalog
+	Members  *members.Provider
+	Claims   Claims
+	Recorder events.EventRecorder
+}
+
+// Controller is a manager.Runnable.
+type Controller struct {
+	Options
+	applier apply.Applier
+	queue   *work.Queue[v1alpha1.Source]
+	holds   *watch.Holds[v1alpha1.Source]
+	stored  atomic.Pointer[watch.Store]
+}
+
+const (
+	// pendingDelay is the wait for claims that are not planned yet.
+	pendingDelay = 100 * time.Millisecond
+	// resurvey is the wait while a rollout is under way. A survey takes no request.
+	resurvey = 250 * time.Millisecond
+)
+
+// New returns the controller.
+func New(options Options) *Controller {
+	c := &Controller{Options: options, applier: apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()}}
+	c.queue = work.NewQueue("rollout", 2, c.reconcile)
+	c.holds = watch.NewHolds(options.Watches, c.queue.Wake, nil)
+	options.Catalog.OnChange(c.wakeAll)
+	return c
+}
+
+// Start implements manager.Runnable.
+func (c *Controller) Start(ctx context.Context) error {
+	store, _ := c.Watches.Subscribe(kube.Selection{GVK: v1alpha1.RolloutKind}, watch.Handler{State: c.wakeAll})
+	c.stored.Store(store)
+	c.wakeAll()
+	return c.queue.Run(ctx)
+}
+
+// wakeAll wakes each source that has a policy or a state. A Rollout whose source this process
+// has never seen is left alone, as a restore may bring it first.
+func (c *Controller) wakeAll() {
+	view, stored := c.Catalog.View(), c.stored.Load()
+	for key, source := range view.Sources {
+		if source.Rollout != nil || (stored != nil && stored.Get("", key.RolloutName()) != nil) {
+			c.queue.Wake(key)
+		}
+	}
+	for key := range view.Rollouts {
+		c.queue.Wake(key)
+	}
+}
+
+type state struct {
+	Spec     v1alpha1.RolloutSpec     `json:"spec"`
+	Progress v1alpha1.RolloutProgress `json:"progress"`
+}
+
+// step is one round of work on one rollout.
+type step struct {
+	*Controller
+	key     v1alpha1.Source
+	source  *catalog.Source
+	watches *watch.Pass[v1alpha1.Source]
+	store   *watch.Store
+	live    *kube.Object
+	state
+}
+
+func (c *Controller) reconcile(ctx context.Context, key v1alpha1.Source) (time.Duration, error) {
+	s := &step{Controller: c, key: key, source: c.Catalog.View().Sources[key], watches: c.holds.Begin(key), state: state{Spec: v1alpha1.RolloutSpec{Source: key}}}
+	var err error
+	if s.store, err = s.watches.Follow(kube.Selection{GVK: v1alpha1.RolloutKind}, "", key.RolloutName()); err != nil {
+		s.watches.Keep()
+		return 0, err
+	}
+	if s.live = s.store.Get("", key.RolloutName()); s.source == nil || s.source.Rollout == nil {
+		if err := s.end(ctx); err != nil {
+			s.watches.Keep()
+			return apply.RetryOf(err), err
+		}
+		s.watches.End()
+		c.holds.Release(key)
+		return 0, nil
+	}
+	defer s.watches.End()
+	if s.live != nil {
+		if s.state, err = kube.Decode[state](s.live); err != nil {
+			return 0, err
+		}
+	}
+	again, err := s.run(ctx)
+	if errors.Is(err, problem.ErrPending) {
+		return pendingDelay, nil
+	}
+	return again, err
+}
+
+// end removes the state of a source that is gone, or has no policy any more.
+func (s *step) end(ctx context.Context) error {
+	if err := s.collect(ctx, nil); err != nil {
+		return err
+	}
+	if s.live != nil {
+		if _, err := s.applier.Delete(ctx, s.store, s.live); err != nil {
+			return err
+		}
+	}
+	if s.Catalog.View().Rollouts[s.key] != nil {
+		s.Catalog.SetRollout(s.key, nil)
+	}
+	return nil
+}
+
+func (s *step) run(ctx context.Context) (time.Duration, error) {
+	waves, err := catalog.NewWaves(s.source.Rollout)
+	latest := s.Progress.Target
+	if err == nil {
+		latest, err = s.release(ctx, s.source.Latest())
+	}
+	if _, lasting := errors.AsType[*problem.Problem](err); lasting {
+		// The source or its inputs are at fault, which the claims report. What can be undone still can.
+		if latest = s.Progress.Target; s.live == nil || waves == nil {
+			return 0, s.publish(latest)
+		}
+	} else if err != nil {
+		return 0, err
+	}
+	before := s.Progress
+	if s.live == nil {
+		if before, err = s.first(ctx, latest); err != nil {
+			return 0, err
+		}
+	}
+	in := situation{policy: *s.source.Rollout, spec: s.Spec, latest: latest, now: time.Now()}
+	after, again := before, resurvey
+	switch {
+	case s.live == nil:
+		again = time.Millisecond // nothing can be surveyed before the first state is published
+	case before.Phase == v1alpha1.RolloutComplete && latest == before.Target && s.Spec.Request == "":
+		again = 0
+	default:
+		// Claims are planned by the stored state first, as the survey is of what that gives them.
+		if err := s.publish(latest); err != nil {
+			return 0, err
+		}
+		if err := s.survey(&in, waves); err != nil {
+			return 0, err
+		}
+		if after, again = advance(before, in); after.Phase == v1alpha1.RolloutProgressing || after.Phase == v1alpha1.RolloutPaused {
+			again = problem.Sooner(again, resurvey)
+		}
+	}
+	if after.Target == latest {
+		after.SourceGeneration = s.source.Generation
+	}
+	// The state is stored before any member gets what it says.
+	if err := s.write(ctx, after); err != nil {
+		return 0, err
+	}
+	return again, errors.Join(s.publish(latest), s.collect(ctx, releases(after)))
+}
+
+// first is the state of a source that has only now got a policy. What its claims have is stable, so that
+// a change which comes in the same edit as the policy is rolled out too.
+func (s *step) first(ctx context.Context, latest v1alpha1.Release) (v1alpha1.RolloutProgress, error) {
+	stable := latest
+	name, err := s.Claims.Reported(s.source)
+	if revision := s.source.Find(name); revision != nil && name != latest.Revision {
+		stable, err = s.release(ctx, revision)
+		if _, lasting := errors.AsType[*problem.Problem](err); lasting {
+			stable, err = v1alpha1.Release{Revision: name}, nil // its inputs are gone, so its members keep what they have
+		}
+	}
+	return v1alpha1.RolloutProgress{Phase: v1alpha1.RolloutComplete, Stable: stable, Target: stable}, err
+}
+
+func (s *step) survey(in *situation, waves catalog.Waves) error {
+	fleet, err := s.Members.Fleet()
+	if err != nil {
+		return err
+	}
+	in.waveOf = func(name string) int {
+		if m := fleet.Get(name); m != nil {
+			return waves.Of(m.Labels)
+		}
+		return len(waves)
+	}
+	in.survey, err = s.Claims.Survey(s.key)
+	return err
+}
+
+func (s *step) write(ctx context.Context, progress v1alpha1.RolloutProgress) error {
+	if s.live != nil && s.Spec.Request == "" && equality.Semantic.DeepEqual(progress, s.Progress) {
+		return nil
+	}
+	next := state{Spec: s.Spec, Progress: progress}
+	next.Spec.Request = ""
+	ref := manifest.Ref{GroupVersionKind: v1alpha1.RolloutKind, Name: s.key.RolloutName()}
+	var written *kube.Object
+	var err error
+	if s.live == nil {
+		var m map[string]any
+		if m, err = kube.ToManifest(&next); err == nil {
+			maps.Copy(m, apply.Stub(ref))
+			written, err = s.Watches.Client.Send(ctx, ref, kube.Patch{Type: types.ApplyPatchType, Manager: v1alpha1.HubFieldManager}, apply.IfAbsent(m))
+		}
+	} else {
+		written, err = s.Watches.Client.Edit(ctx, ref, kube.Patch{Manager: v1alpha1.HubFieldManager},
+			kube.Operation{Op: "replace", Path: "/metadata/resourceVersion", Value: s.live.ResourceVersion},
+			kube.Operation{Op: "add", Path: "/spec", Value: next.Spec}, kube.Operation{Op: "add", Path: "/progress", Value: next.Progress})
+	}
+	if err != nil {
+		return err
+	}
+	s.store.Wrote(written)
+	if s.live != nil && progress.Phase != s.Progress.Phase {
+		s.announce(written, progress)
+	}
+	s.live, s.state = written, next
+	return nil
+}
+
+func (s *step) announce(rollout *kube.Object, progress v1alpha1.RolloutProgress) {
+	kind := corev1.EventTypeNormal
+	if stopped(progress) {
+		kind = corev1.EventTypeWarning
+	}
+	s.Recorder.Eventf(conditions.Reference(rollout), nil, kind, string(progress.Phase), "Rollout", "%s",
+		conditions.Note(progress.Target.Revision+" "+progress.Message))
+}
+
+func stopped(p v1alpha1.RolloutProgress) bool {
+	return p.Phase == v1alpha1.RolloutHalted || p.Phase == v1alpha1.RolloutRolledBack
+}
+
+func releases(p v1alpha1.RolloutProgress) []v1alpha1.Release {
+	all := []v1alpha1.Release{p.Stable, p.Target}
+	if p.Previous != nil {
+		all = append(all, *p.Previous)
+	}
+	for _, m := range p.Members {
+		if !slices.Contains(all, m.Release) {
+			all = append(all, m.Release)
+		}
+	}
+	return all
+}
+
+// publish tells the claims which member has what, if that has changed.
+func (s *step) publish(latest v1alpha1.Release) error {
+	p := s.Progress
+	next := &catalog.Rollout{Phase: p.Phase, Stable: p.Stable, Target: p.Target, Members: map[string]v1alpha1.Release{}}
+	if latest == p.Target {
+		next.Generation = s.source.Generation
+	}
+	if stopped(p) {
+		next.Stopped = p.Message
+	}
+	for _, m := range p.Members {
+		next.Members[m.Name] = m.Release
+	}
+	if waves, err := catalog.NewWaves(s.source.Rollout); err == nil && !stopped(p) {
+		next.Passed = waves[:min(int(p.Wave), len(waves))]
+	}
+	var err error
+	if next.Inputs, err = s.parts(releases(p)); err != nil {
+		return err
+	}
+	for _, release := range releases(p) {
+		next.Kept = append(next.Kept, release.Revision)
+	}
+	old := s.Catalog.View().Rollouts[s.key]
+	if old == nil || old.Generation != next.Generation || old.Phase != next.Phase || old.Stopped != next.Stopped || old.Stable != next.Stable || old.Target != next.Target ||
+		len(old.Passed) != len(next.Passed) || !maps.Equal(old.Members, next.Members) || !slices.Equal(old.Kept, next.Kept) ||
+		!maps.EqualFunc(old.Inputs, next.Inputs, func(a, b *apply.Intent) bool { return a.Digest == b.Digest }) {
+		s.Catalog.SetRollout(s.key, next)
+	}
+	return nil
+}
