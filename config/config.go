@@ -4,6 +4,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 
@@ -27,12 +28,20 @@ type Settings struct {
 	HubName              string `mapstructure:"hub-name"`
 	AllowKubeconfigExec  bool   `mapstructure:"allow-kubeconfig-exec"`
 	AllowKubeconfigFiles bool   `mapstructure:"allow-kubeconfig-files"`
+	WebhookBindAddress   string `mapstructure:"webhook-bind-address"`
+	WebhookURL           string `mapstructure:"webhook-url"`
 }
 
 const maxWorkers = 1024
 
 // InPod reports whether the process runs in a pod.
 func InPod() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
+
+// InCluster reports whether the process runs in a pod of the cluster whose API server has this URL.
+func InCluster(server string) bool {
+	u, err := url.Parse(server)
+	return InPod() && err == nil && (u.Hostname() == os.Getenv("KUBERNETES_SERVICE_HOST") || strings.HasPrefix(u.Hostname()+".", "kubernetes.default."))
+}
 
 // Listen returns the default address for a port: every interface in a pod, and loopback anywhere else.
 func Listen(port int) string {
@@ -62,6 +71,8 @@ func HubFlags() *pflag.FlagSet {
 	flags.String("hub-name", "", `name of this hub, which is part of every composite's identity; by default the one it last ran with, or else "hub"`)
 	flags.Bool("allow-kubeconfig-exec", false, "let members' kubeconfigs run credential plugins in the hub")
 	flags.Bool("allow-kubeconfig-files", false, "let members' kubeconfigs name files of the hub")
+	flags.String("webhook-bind-address", "", "address of the webhook that converts claims; by default :9443 in a pod of the hub, and else a free port on loopback")
+	flags.String("webhook-url", "", "https URL at which the API server reaches that webhook; by default the Service hubsync-hub in a pod of the hub, and else the bound address")
 	return flags
 }
 

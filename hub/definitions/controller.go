@@ -5,11 +5,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"sync"
 	"time"
 
-	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -22,9 +21,9 @@ import (
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/catalog"
 	"hubsync.dev/hubsync/hub/conditions"
+	"hubsync.dev/hubsync/hub/conversion"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
-	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
@@ -37,15 +36,18 @@ type Options struct {
 	Hub     string
 	Watches *watch.Cache
 	Catalog *catalog.Catalog
+	Webhook *conversion.Server
 }
 
 type reconciler struct {
 	Options
 	client   client.Client
 	reporter conditions.Reporter
-	applier  apply.Applier
-	holds    *watch.Holds[string]
-	waker    work.Waker
+	// keeper applies the last accepted CRD. It has a history of its own, so that applier remembers what was refused.
+	applier, keeper apply.Applier
+	sightings       sync.Map // by definition
+	holds           *watch.Holds[string]
+	waker           work.Waker
 }
 
 // Setup adds the controller of ClaimDefinitions.
@@ -53,6 +55,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	r := &reconciler{
 		Options: options, client: mgr.GetClient(), reporter: conditions.NewReporter(mgr),
 		applier: apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()},
+		keeper:  apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()},
 	}
 	r.holds = watch.NewHolds(options.Watches, r.waker.Wake, nil)
 	return ctrl.NewControllerManagedBy(mgr).
@@ -72,6 +75,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	defer pass.End()
 	def := &v1alpha1.ClaimDefinition{}
 	if err := r.client.Get(ctx, req.NamespacedName, def); apierrors.IsNotFound(err) {
+		r.sightings.Delete(req.Name)
 		r.Catalog.SetDefinition(req.Name, nil)
 		return ctrl.Result{}, nil
 	} else if err != nil {
@@ -83,24 +87,25 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		}
 	}
 
-	entry := &catalog.Definition{ClaimDefinition: def}
-	err := r.serve(ctx, pass, entry)
+	s := &serving{reconciler: r, pass: pass, def: def}
+	entry, err := s.serve(ctx)
 	if errors.Is(err, problem.ErrPending) {
 		return ctrl.Result{RequeueAfter: apply.RetryOf(err)}, nil
 	}
-	entry.Fault = problem.From(err, v1alpha1.ReasonApplyFailed)
 	r.publish(entry)
+	err = cmp.Or(s.migrate(ctx), err)
 	if def.DeletionTimestamp != nil {
 		if err = r.retire(ctx, pass, entry); err == nil {
 			return ctrl.Result{}, r.editFinalizer(ctx, def.DeepCopy(), controllerutil.RemoveFinalizer)
-		} else if errors.Is(err, problem.ErrPending) {
-			return ctrl.Result{RequeueAfter: apply.RetryOf(err)}, nil
 		}
+	}
+	if errors.Is(err, problem.ErrPending) {
+		return ctrl.Result{RequeueAfter: apply.RetryOf(err)}, nil
 	}
 	changed := def.DeepCopy()
 	changed.Status.ObservedGeneration = def.Generation
 	conditions.Set(&changed.Status.Conditions, v1alpha1.ConditionReady, def.Generation, problem.From(err, v1alpha1.ReasonApplyFailed))
-	return ctrl.Result{RequeueAfter: apply.RetryOf(err)}, r.reporter.Write(ctx, def, changed, def.Status.Conditions, changed.Status.Conditions)
+	return ctrl.Result{RequeueAfter: problem.Sooner(s.again, apply.RetryOf(err))}, r.reporter.Write(ctx, def, changed, def.Status.Conditions, changed.Status.Conditions)
 }
 
 func (r *reconciler) editFinalizer(ctx context.Context, def *v1alpha1.ClaimDefinition, edit func(client.Object, string) bool) error {
@@ -117,107 +122,10 @@ func (r *reconciler) publish(entry *catalog.Definition) {
 	if entry.Fault != nil {
 		entry.Fault, entry.Schema, entry.CRD = entry.Fault.After(0), nil, nil
 	}
-	if old == nil || old.UID != entry.UID || old.Generation != entry.Generation || old.Served != entry.Served || !equality.Semantic.DeepEqual(old.Fault, entry.Fault) {
+	if old == nil || old.UID != entry.UID || old.Served != entry.Served ||
+		!equality.Semantic.DeepEqual(old.Spec, entry.Spec) || !equality.Semantic.DeepEqual(old.Fault, entry.Fault) {
 		r.Catalog.SetDefinition(entry.Name, entry)
 	}
-}
-
-func claimCRD(def *v1alpha1.ClaimDefinition) manifest.Ref {
-	return manifest.Ref{GroupVersionKind: manifest.CRDKind, Name: def.Spec.ClaimNames.Plural + "." + def.Spec.Group}
-}
-
-// serve fills in a definition's entry, and brings its CRD and roles in line.
-func (r *reconciler) serve(ctx context.Context, pass *watch.Pass[string], entry *catalog.Definition) error {
-	def := entry.ClaimDefinition
-	crd, err := r.check(entry)
-	if def.Spec.ClaimNames == nil {
-		return err
-	}
-	ref := claimCRD(def)
-	store, watchErr := pass.Follow(composite.Managed(manifest.CRDKind, r.Hub), "", ref.Name)
-	if watchErr != nil {
-		return watchErr
-	}
-	// A definition on its way out goes on serving its claims, but does not bring their CRD back.
-	if err == nil && (def.DeletionTimestamp == nil || store.Get("", ref.Name) != nil) {
-		if err = r.ensureRoles(ctx, pass, def); err == nil {
-			err = r.ensureCRD(ctx, pass, store, def, crd)
-		}
-	}
-	// Claims that exist must be reported on and torn down, also while the definition is at fault.
-	if live := store.Get("", ref.Name); live != nil && live.Owner() == idOf(def).Encode() {
-		serving, notServed := composite.ReadCRD(live)
-		if notServed == nil {
-			entry.Served = serving.Kind()
-		}
-		if live.Deleting() && def.DeletionTimestamp != nil {
-			return nil
-		}
-		err = cmp.Or(err, notServed)
-	}
-	return err
-}
-
-// check fills in what can be told of a definition without a request, and returns its claims' CRD.
-func (r *reconciler) check(entry *catalog.Definition) (*extv1.CustomResourceDefinition, error) {
-	def := entry.ClaimDefinition
-	invalid := func(err error) error { return problem.New(v1alpha1.ReasonInvalid, "spec.%v", err) }
-	switch {
-	case !def.Referenceable().Served:
-		return nil, invalid(fmt.Errorf("versions[%s] is referenceable, so it must be served", def.Referenceable().Name))
-	case def.Spec.Group == v1alpha1.GroupVersion.Group:
-		return nil, invalid(errors.New("group is hubsync's own; choose another"))
-	case def.Spec.ClaimNames != nil && (def.Spec.ClaimNames.Kind == def.Spec.Names.Kind || def.Spec.ClaimNames.Plural == def.Spec.Names.Plural):
-		return nil, invalid(errors.New("claimNames must differ from names in kind and plural"))
-	case def.Spec.ComposedBy == v1alpha1.ComposedByMember && len(def.Spec.References) > 0:
-		return nil, invalid(errors.New("references need composedBy: Hubsync, as hubsync's composer resolves them"))
-	}
-	var err error
-	if entry.Schema, err = composite.Schema(def.Referenceable()); err != nil {
-		return nil, invalid(err)
-	}
-	if def.Spec.ComposedBy != v1alpha1.ComposedByMember {
-		if entry.CRD, err = r.compositeCRD(def); err != nil {
-			return nil, invalid(err)
-		}
-	}
-	if def.Spec.ClaimNames == nil {
-		return nil, nil
-	}
-	crd, err := composite.ClaimCRD(def)
-	if err != nil {
-		return nil, invalid(err)
-	}
-	return crd, nil
-}
-
-func (r *reconciler) compositeCRD(def *v1alpha1.ClaimDefinition) (*apply.Intent, error) {
-	crd, err := composite.CRD(def)
-	if err != nil {
-		return nil, err
-	}
-	m, err := composite.CRDManifest(crd)
-	if err != nil {
-		return nil, err
-	}
-	return deliver.NewPart(m, r.Hub, idOf(def))
-}
-
-// ensureCRD applies the claims' CRD. It has no owner reference: nothing but retire may delete it, and the claims with it.
-func (r *reconciler) ensureCRD(ctx context.Context, pass *watch.Pass[string], store *watch.Store, def *v1alpha1.ClaimDefinition, crd *extv1.CustomResourceDefinition) error {
-	m, err := composite.CRDManifest(crd)
-	if err != nil {
-		return err
-	}
-	in, err := apply.NewIntent(m, apply.Marks{Hub: r.Hub, Owner: idOf(def)})
-	if err != nil {
-		return err
-	}
-	result, err := r.applier.Ensure(ctx, apply.Fixed(in, store))
-	if result.Foreign != nil {
-		_, _ = pass.Follow(kube.Only(in.Ref), "", in.Ref.Name) // to hear when it goes
-	}
-	return err
 }
 
 // recount is how often a definition that is being deleted counts its claims. That takes no request.

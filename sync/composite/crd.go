@@ -108,6 +108,18 @@ var reserved = map[string][]string{
 	"status": {"clusters", "placedClusters", "readyClusters", "heldRemovals", v1alpha1.CompositeField},
 }
 
+// ClaimFields names the fields that hubsync adds to a claim, by "spec" and "status". They are the same in every version.
+func ClaimFields() (map[string][]string, error) {
+	template, err := templateSchema()
+	if err != nil {
+		return nil, err
+	}
+	return map[string][]string{
+		"spec":   slices.Collect(maps.Keys(claimFields(template))),
+		"status": slices.Collect(maps.Keys(template.Properties["status"].Properties)),
+	}, nil
+}
+
 // ClaimCRD returns the CRD of a definition's claims.
 func ClaimCRD(def *v1alpha1.ClaimDefinition) (*extv1.CustomResourceDefinition, error) {
 	template, err := templateSchema()
@@ -127,6 +139,10 @@ func ClaimCRD(def *v1alpha1.ClaimDefinition) (*extv1.CustomResourceDefinition, e
 					return nil, fmt.Errorf("versions[%s].schema: %s.%s is hubsync's own field; give yours another name", version.Name, part, name)
 				}
 			}
+		}
+		if !version.Served && version.Schema == nil {
+			// Fields that were set through a former version are still looked up in it.
+			visit(schema, func(p *props) { p.XPreserveUnknownFields = new(true) })
 		}
 		edit(schema, "spec", func(spec *props) {
 			addProperties(spec, claimFields(template))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -14,6 +15,7 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/composite"
+	"hubsync.dev/hubsync/sync/conversion"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/render"
 )
@@ -178,32 +180,68 @@ func (w *world) admit(s *subject, object map[string]any, isClaim bool) error {
 		return fmt.Errorf("apiVersion: the ClaimDefinition %s has no version %q", s.definition.Name, version)
 	}
 	stored := s.definition.Referenceable().Name
-	build, versions := composite.CRD, []string{stored}
-	if isClaim {
-		build, versions = composite.ClaimCRD, slices.Compact([]string{version, stored})
-	}
-	if conversion := s.definition.Spec.Conversion; version != stored && conversion != nil && conversion.Strategy == extv1.WebhookConverter {
+	if own := s.definition.Spec.Conversion; version != stored && own != nil && own.Strategy == extv1.WebhookConverter {
 		return fmt.Errorf("apiVersion: only the definition's webhook can convert %s; write the object in %s", version, stored)
+	}
+	if object["spec"] == nil {
+		object["spec"] = map[string]any{}
+	}
+	switch {
+	case version == stored:
+	case isClaim:
+		if err := w.conformTo(s, object, version, true); err != nil {
+			return err
+		}
+		if err := w.convert(s, object, version); err != nil {
+			return err
+		}
+	case slices.ContainsFunc(s.definition.Spec.Versions, func(v v1alpha1.DefinitionVersion) bool { return v.Name == version && v.Conversion != nil }):
+		return fmt.Errorf("apiVersion: only claims are converted from %s; write the composite in %s", version, stored)
+	}
+	return w.conformTo(s, object, stored, isClaim)
+}
+
+// convert turns a claim, in place, into the referenceable version.
+func (w *world) convert(s *subject, claim map[string]any, version string) error {
+	converter, err := conversion.New(s.definition)
+	if err != nil {
+		return fmt.Errorf("ClaimDefinition %s: spec.%w", s.definition.Name, err)
+	} else if !converter.Needed() {
+		return nil
+	}
+	stored := s.definition.Referenceable().Name
+	converted, err := converter.Convert(claim, stored)
+	if err != nil {
+		return err
+	}
+	if err := conversion.Unconverted(converted); err != nil {
+		return err
+	}
+	for _, field := range conversion.Kept(converted, version) {
+		w.note("warning", s.Document, fmt.Sprintf("%s: has no counterpart in %s, so the composition does not see it", field, stored))
+	}
+	clear(claim)
+	maps.Copy(claim, converted)
+	return nil
+}
+
+// conformTo gives an object's spec the defaults of a version, and checks it.
+func (w *world) conformTo(s *subject, object map[string]any, version string, isClaim bool) error {
+	build := composite.CRD
+	if isClaim {
+		build = composite.ClaimCRD
 	}
 	crd, err := build(s.definition)
 	if err != nil {
 		return fmt.Errorf("ClaimDefinition %s: %w", s.definition.Name, err)
 	}
-	if object["spec"] == nil {
-		object["spec"] = map[string]any{}
+	i := slices.IndexFunc(crd.Spec.Versions, func(v extv1.CustomResourceDefinitionVersion) bool { return v.Name == version })
+	spec := crd.Spec.Versions[i].Schema.OpenAPIV3Schema.Properties["spec"]
+	if !isClaim {
+		// A composite that Crossplane made has fields of Crossplane's, which patches read.
+		spec.XPreserveUnknownFields = new(true)
 	}
-	for _, name := range versions {
-		i := slices.IndexFunc(crd.Spec.Versions, func(v extv1.CustomResourceDefinitionVersion) bool { return v.Name == name })
-		spec := crd.Spec.Versions[i].Schema.OpenAPIV3Schema.Properties["spec"]
-		if !isClaim {
-			// A composite that Crossplane made has fields of Crossplane's, which patches read.
-			spec.XPreserveUnknownFields = new(true)
-		}
-		if err := conform(object["spec"], &spec, "spec", func(message string) { w.note("warning", s.Document, message) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return conform(object["spec"], &spec, "spec", func(message string) { w.note("warning", s.Document, message) })
 }
 
 // addServerFields gives a composite the uid and the status of its observed copy, or else a placeholder for the uid.

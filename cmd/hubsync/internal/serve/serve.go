@@ -21,6 +21,7 @@ import (
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
 	"hubsync.dev/hubsync/config"
 	"hubsync.dev/hubsync/hub"
+	"hubsync.dev/hubsync/hub/conversion"
 	"hubsync.dev/hubsync/hub/members"
 	"hubsync.dev/hubsync/member/agent"
 	"hubsync.dev/hubsync/member/composer"
@@ -99,7 +100,8 @@ func runHub(ctx context.Context, p process) error {
 	load := &work.Load{}
 	h, err := hub.New(ctx, p.cluster, hub.Options{
 		Name: p.HubName, Workers: p.Workers, Load: load, Manager: p.options,
-		Trust: members.Trust{Exec: p.AllowKubeconfigExec, Files: p.AllowKubeconfigFiles},
+		Trust:   members.Trust{Exec: p.AllowKubeconfigExec, Files: p.AllowKubeconfigFiles},
+		Webhook: conversion.Options{InCluster: config.InCluster(p.cluster.Host), BindAddress: p.WebhookBindAddress, URL: p.WebhookURL},
 	})
 	if err != nil {
 		return err
