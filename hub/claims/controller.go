@@ -177,6 +177,8 @@ func (c *Controller) subjectChanged(before, after *kube.Object) {
 		c.planner.Add(id, work.Background) // it was there before this process
 	case before == nil, after == nil, after.Deleting() && !before.Deleting():
 		c.planner.Add(id, work.Normal)
+	case before.ResourceVersion == after.ResourceVersion:
+		c.planner.Add(id, work.Background) // its CRD has new defaults or conversions
 	case before.UID == after.UID && before.Generation == after.Generation && slices.Equal(before.Finalizers, after.Finalizers) &&
 		maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations):
 		c.statuses.Add(id, work.Background)

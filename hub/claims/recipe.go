@@ -16,6 +16,7 @@ import (
 	"hubsync.dev/hubsync/hub/members"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
+	"hubsync.dev/hubsync/sync/conversion"
 	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/problem"
 )
@@ -42,6 +43,11 @@ func (p *planning) recipe(ctx context.Context, member *members.Member) (*recipe,
 	r := &recipe{member: member, releases: map[v1alpha1.Source]v1alpha1.Release{}}
 	if def := p.definition; def != nil && def.Fault != nil {
 		return r, problem.New(v1alpha1.ReasonInvalid, "the ClaimDefinition %s is not Ready: %s", def.Name, def.Fault.Message)
+	}
+	if p.Annotations[v1alpha1.AnnotationUnconverted] != "" {
+		if err := conversion.Unconverted(p.Content()); err != nil {
+			return r, err
+		}
 	}
 	if p.memberComposes() {
 		p.adoptChoice()
@@ -146,6 +152,9 @@ func (p *planning) latest(r *recipe, source *catalog.Source, manual bool) (rolle
 		}
 		revision, err := p.current(r, source)
 		if err == nil && source.Fault != nil {
+			if len(r.releases) == 0 && !p.mayFallBackTo(revision.Name) {
+				return revision, sourceFault(source, "")
+			}
 			p.next.warning = sourceFault(source, "; the revision "+source.Latest().Name+" stays in use")
 		}
 		if manual {
@@ -163,6 +172,13 @@ func (p *planning) latest(r *recipe, source *catalog.Source, manual bool) (rolle
 		}
 	}
 	return rolledOut{}, problem.New(v1alpha1.ReasonNoComposition, "spec.compositionRevisionSelector (%s) matches no revision of the Composition %s", selector, source.Name)
+}
+
+// mayFallBackTo reports whether the last good revision is safe for this object. While a hub is being
+// restored, the last one that it has so far may be older than what the members run.
+func (p *planning) mayFallBackTo(revision string) bool {
+	return len(chosenIn(p.recorded)) == 0 || slices.Contains(p.previous.revisions, revision) ||
+		slices.ContainsFunc(statusOf(p.Object).Clusters, func(c v1alpha1.ClusterStatus) bool { return c.Revision == revision })
 }
 
 func sourceFault(source *catalog.Source, then string) *problem.Problem {

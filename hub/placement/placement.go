@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +15,6 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/members"
-	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
 )
 
@@ -125,6 +125,11 @@ func Decide(r Request) (Result, error) {
 
 func (d *decider) byName() bool { return len(d.Placement.ClusterNames) > 0 }
 
+// asks reports whether the placement has a member's name, or goes by no names.
+func (d *decider) asks(name string) bool {
+	return !d.byName() || slices.Contains(d.Placement.ClusterNames, name)
+}
+
 func (d *decider) forgotten(name string) bool {
 	return Forgotten(d.Fleet, d.Recorded, d.Abandoned, name)
 }
@@ -177,7 +182,7 @@ func (d *decider) candidates() []candidate {
 			found = append(found, candidate{name: name, member: m, tier: tierCurrent})
 		case leaving && d.evicted(m):
 			found = append(found, candidate{name: name, member: m, tier: tierEvicted})
-		case leaving && isHeld(departure):
+		case leaving && slipped(departure):
 			found = append(found, candidate{name: name, member: m, tier: tierReturning})
 		case leaving:
 			found = append(found, candidate{name: name, member: m, tier: tierMoving})
@@ -193,6 +198,12 @@ func (d *decider) candidates() []candidate {
 func isHeld(departure string) bool {
 	return departure != v1alpha1.DepartRemove && departure != v1alpha1.DepartMove
 }
+
+// spare ends the id of a held removal from a member that is fit, and only not needed.
+const spare = "-spare"
+
+// slipped reports whether a member is held because it was unselected. Only such a one comes first when it is fit again.
+func slipped(departure string) bool { return isHeld(departure) && !strings.HasSuffix(departure, spare) }
 
 func reasonFor(m *members.Member) string {
 	if m == nil {
@@ -283,61 +294,6 @@ func (d *decider) evicted(m *members.Member) bool {
 		d.result.Recheck = problem.Sooner(d.result.Recheck, left)
 	}
 	return d.untolerated(m, corev1.TaintEffectNoExecute) != nil
-}
-
-// depart says how each member that has the object, and is not chosen, is left.
-func (d *decider) depart() {
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(d.current)), slices.Collect(maps.Keys(d.Recorded.Leaving))) {
-		if _, chosen := slices.BinarySearch(d.result.Chosen, name); chosen || d.forgotten(name) {
-			continue
-		}
-		m := d.Fleet.Get(name)
-		recorded, known := d.Recorded.Leaving[name]
-		if !known {
-			recorded = d.departure(name, m)
-		}
-		if d.result.Decision.Leaving == nil {
-			d.result.Decision.Leaving = map[string]string{}
-		}
-		d.result.Decision.Leaving[name] = recorded
-		switch {
-		case m != nil && m.Spec.Leave == v1alpha1.LeavePurge, isHeld(recorded) && slices.Contains(d.Approved, recorded):
-			d.result.Leaving[name] = Now
-		case d.Placement.OnUnselect == v1alpha1.UnselectKeep && recorded != v1alpha1.DepartMove:
-			d.result.Leaving[name] = Keep
-		case recorded == v1alpha1.DepartRemove:
-			d.result.Leaving[name] = AfterApplied
-		case recorded == v1alpha1.DepartMove:
-			d.result.Leaving[name] = AfterReady
-		case d.Placement.OnUnselect == v1alpha1.UnselectRemove && (m == nil || validSelector(m.Spec.NamespaceSelector)):
-			d.result.Leaving[name] = Now
-		default:
-			d.result.Leaving[name] = Hold
-		}
-	}
-}
-
-// validSelector keeps a mistyped selector, which takes no namespace, from counting as a reason to remove.
-func validSelector(selector *metav1.LabelSelector) bool {
-	_, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil
-}
-
-// departure tells an instruction from what may be a slip.
-func (d *decider) departure(name string, m *members.Member) string {
-	if d.Own && d.byName() && slices.Contains(d.Recorded.Named, name) && !slices.Contains(d.Placement.ClusterNames, name) {
-		return v1alpha1.DepartRemove
-	}
-	if m != nil {
-		_, following := d.Excluded(m)
-		// A member that stood in while a slip lasted may hold data by now.
-		standIn := slices.ContainsFunc(d.result.Chosen, func(c string) bool { r, was := d.Recorded.Leaving[c]; return was && isHeld(r) })
-		surplus := d.Own && d.Placement.Count > 0 && !standIn && (!d.byName() || slices.Contains(d.Placement.ClusterNames, name))
-		if following || (d.unfit(name, m) == "" && (surplus || d.evicted(m))) {
-			return v1alpha1.DepartMove
-		}
-	}
-	return name + "-" + manifest.Hash(d.Identity, d.Epoch, name)[:8]
 }
 
 func (d *decider) explain() {
