@@ -29,6 +29,10 @@ const (
 	MaxDepth = 100
 )
 
+// MaxObjectBytes is the most JSON that an object may take to be applied. It leaves room for the server's own
+// fields below etcd's default limit of 1.5 MiB, and fits the largest Secret.
+const MaxObjectBytes = 1400 << 10
+
 // Document is an object, and where it was read.
 type Document struct {
 	Object map[string]any
@@ -50,6 +54,12 @@ func Read(r io.Reader, file string) ([]Document, error) {
 	}
 	if len(data) > MaxFileBytes {
 		return nil, fmt.Errorf("%s: larger than the limit of %d MiB; split it", file, MaxFileBytes>>20)
+	}
+	// In YAML a lone carriage return ends a line too.
+	for i, c := range data {
+		if c == '\r' && (i+1 == len(data) || data[i+1] != '\n') {
+			data[i] = '\n'
+		}
 	}
 	rd := reader{file: file}
 	for _, c := range split(data) {

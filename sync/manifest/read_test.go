@@ -35,6 +35,8 @@ func TestReadForms(t *testing.T) {
 	}{
 		"plain":        {a + "---\n" + b, 1, 5},
 		"CRLF":         {strings.ReplaceAll(a+"---\n"+b, "\n", "\r\n"), 1, 5},
+		"CR":           {strings.ReplaceAll(a+"---\n"+b, "\n", "\r"), 1, 5},
+		"mixed ends":   {"# title\r" + a + "---\r" + strings.ReplaceAll(b, "\n", "\r\n"), 2, 6},
 		"joined BOMs":  {"\ufeff" + a + "\ufeff---\n" + b, 1, 5},
 		"UTF-16":       {utf16, 1, 5},
 		"comments":     {"# title\n---\n\n# a\n" + a + "--- # none\n---\n" + b + "---\n", 5, 10},
