@@ -3,7 +3,6 @@ package composer
 import (
 	"context"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,12 +38,14 @@ func (p *pass) tearDown(ctx context.Context) error {
 
 // dispose removes entries in the reverse of their order. A level waits until the one above it is gone.
 func (p *pass) dispose(ctx context.Context, entries []entry) error {
-	heirs := sync.OnceValue(p.heirs)
+	if done, err := p.handOver(ctx, entries); !done {
+		return err
+	}
 	slices.Reverse(entries)
 	for _, level := range levels(entries, func(e entry) int32 { return e.level }) {
 		var remaining atomic.Bool
 		err := each(level, func(e entry) error {
-			gone, err := p.disposeOf(ctx, e, heirs())
+			gone, err := p.disposeOf(ctx, e)
 			if !gone {
 				remaining.Store(true)
 			}
@@ -57,31 +58,13 @@ func (p *pass) dispose(ctx context.Context, entries []entry) error {
 	return nil
 }
 
-// heirs maps each object that another template waits for to that template's instance.
-func (p *pass) heirs() map[string]string {
-	heirs := map[string]string{}
-	if p.live.GVK != v1alpha1.TemplateInstanceKind {
-		return heirs
-	}
-	for _, other := range p.store.List() {
-		if doc, err := composite.Read(other); err == nil && other.UID != p.live.UID && !other.Deleting() {
-			for _, wanted := range doc.Status.Hubsync.Wanted {
-				heirs[wanted] = other.ID().Encode()
-			}
-		}
-	}
-	return heirs
-}
-
-// disposeOf deletes, releases or hands over one object, and drops its entry once that is done.
+// disposeOf deletes or releases one object, and drops its entry once that is done.
 // If it is not gone, the error says why.
-func (p *pass) disposeOf(ctx context.Context, e entry, heirs map[string]string) (gone bool, err error) {
+func (p *pass) disposeOf(ctx context.Context, e entry) (gone bool, err error) {
 	store, live, err := p.find(ctx, e)
-	if live != nil && err == nil {
+	if live != nil && p.own.Owns(live, p.owner, e.uid) {
 		applier := p.applierFor(e.ref)
-		switch disposal, heir := p.disposalOf(e, live), heirs[e.ref.ID().Encode()]; {
-		case heir != "" && !live.Deleting():
-			err = applier.HandOver(ctx, store, live, p.live.UID, heir)
+		switch disposal := p.disposalOf(e, live); {
 		case disposal == v1alpha1.DisposeRelease:
 			err = applier.Release(ctx, store, live, p.live.UID)
 		case disposal == v1alpha1.DisposeProtect && !live.Deleting() && !composite.Approves(p.order, removalID(live)):
@@ -100,7 +83,7 @@ func (p *pass) disposeOf(ctx context.Context, e entry, heirs map[string]string) 
 // removalID names the deletion of this very object: a successor with its name needs an approval of its own.
 func removalID(live *kube.Object) string { return manifest.Hash(string(live.UID))[:10] }
 
-// find returns the live object of an entry, or nil if that is gone or someone else's now.
+// find returns the live object of an entry, whoever has it now, or nil if it is gone.
 func (p *pass) find(ctx context.Context, e entry) (*watch.Store, *kube.Object, error) {
 	ref := e.ref
 	gvk, served, err := p.cache.Client.Served(ctx, ref.GroupVersionKind)
@@ -118,9 +101,6 @@ func (p *pass) find(ctx context.Context, e entry) (*watch.Store, *kube.Object, e
 		if live, err = p.applierFor(ref).Client.Get(ctx, ref); err != nil {
 			return nil, nil, apply.Explain(ref, err)
 		}
-	}
-	if live == nil || !p.own.Owns(live, p.owner, e.uid) {
-		return nil, nil, nil
 	}
 	return store, live, nil
 }
@@ -157,7 +137,8 @@ func (p *pass) delete(ctx context.Context, applier apply.Applier, store *watch.S
 		}
 	}
 	if nested {
-		if report := composite.ReportOf(terminating); len(report.Held) > 0 {
+		// Its own finalizer says nothing of what holds it up.
+		if report := composite.ReportOf(terminating); report.Reason == v1alpha1.ReasonDeleting || (report.Reason != "" && !report.Synced) {
 			p.hold(report.Held...)
 			return problem.New(report.Reason, "%s: %s", live.Ref(), report.Message)
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/manifest"
 )
@@ -123,7 +124,7 @@ func (p *pass) sweepKind(ctx context.Context, gvk schema.GroupVersionKind) error
 		return ignoreAbsent(err)
 	}
 	for _, o := range store.Marked(p.owner) {
-		if _, known := p.inventory.get(o.ID()); !known && p.own.Owns(o, p.owner, "") {
+		if _, known := p.inventory.get(o.ID()); !known && p.own.Owns(o, p.owner, "") && !apply.Copied(o) {
 			stray := entry{ref: o.Ref(), uid: o.UID, level: strayLevel}
 			if gvk == manifest.NamespaceKind || gvk == manifest.CRDKind {
 				stray.level = 0

@@ -75,7 +75,10 @@ func (p *pass) items(ctx context.Context, r *recipe, out *render.Output) ([]item
 		case twice:
 			err = problem.New(v1alpha1.ReasonRenderFailed, "%s is also rendered by the resource %s", ref, other)
 		case !namespaces[ref.Namespace] && !p.openNamespace(r, o, ref):
-			err = namespaceNotAllowed(ref)
+			var inherited bool
+			if inherited, err = p.createdBy(p.above(), ref.Namespace); err == nil && !inherited {
+				err = namespaceNotAllowed(ref)
+			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("resources[%s]: %w", o.Resource.Name, err)
@@ -101,13 +104,21 @@ func (p *pass) openNamespace(r *recipe, o *render.Object, ref manifest.Ref) bool
 		})
 }
 
-// mayEnter reports whether an object's namespace is open, or is one that this composite did create.
+// mayEnter reports whether an object's namespace is open, or is one that this composite or one above it did create.
 func (p *pass) mayEnter(r *recipe, o *render.Object, ref manifest.Ref) (bool, error) {
 	if p.openNamespace(r, o, ref) {
 		return true, nil
 	}
-	namespace, err := p.watches.Get(composite.Managed(manifest.NamespaceKind, p.Hub), "", ref.Namespace)
-	return namespace != nil && !apply.Adopted(namespace) && p.own.Owns(namespace, p.owner, ""), err
+	return p.createdBy(append(p.above(), p.owner), ref.Namespace)
+}
+
+// createdBy reports whether one of the owners has a namespace, and did not adopt it.
+func (p *pass) createdBy(owners []string, name string) (bool, error) {
+	if len(owners) == 0 {
+		return false, nil
+	}
+	namespace, err := p.watches.Get(composite.Managed(manifest.NamespaceKind, p.Hub), "", name)
+	return namespace != nil && !apply.Adopted(namespace) && slices.ContainsFunc(owners, func(owner string) bool { return p.own.Owns(namespace, owner, "") }), err
 }
 
 // visible returns the live object of an item, if it is the composite's or one that it observes.

@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -24,6 +26,22 @@ const (
 // nests reports whether a kind is a composite kind that hubsync composes.
 func (p *pass) nests(kind schema.GroupKind) bool {
 	return len(p.binding.Nested) > 0 && slices.ContainsFunc(p.binding.Nested, func(n v1alpha1.NestedComposition) bool { return n.Composite == kind.String() })
+}
+
+// above returns the identities of the composites that this one is nested in.
+func (p *pass) above() []string {
+	var owners []string
+	for o := p.live; o != nil && len(owners) < int(min(p.binding.Depth, MaxDepth)); {
+		id, ok := manifest.DecodeID(o.Owner())
+		if !ok {
+			break
+		}
+		owners, o = append(owners, id.Encode()), nil
+		if store := p.index.Store(id.GroupKind); store != nil {
+			o = store.Get("", id.Name)
+		}
+	}
+	return owners
 }
 
 // bindNested does for a nested composite what the hub does for a claim's: it chooses a composition, and says where it is.
@@ -60,8 +78,26 @@ func (r *round) bindNested(m map[string]any) (map[string]any, error) {
 		return nil, err
 	}
 	child.Recipe = recipes[name]
+	if field := pinning(choice, child.Revision, offer.Labels[name]); field != "" {
+		return nil, problem.New(v1alpha1.ReasonRenderFailed, "%s is nested, and so follows the latest revision of the Composition %s; remove its spec.%s", ref, name, field)
+	}
 	if child.User == "" {
 		child.User = parent.User // nesting is no way out of a service account
 	}
 	return composite.Bind(m, child)
+}
+
+// pinning names the field, if any, by which a nested composite asks for another revision than the latest.
+func pinning(choice v1alpha1.CompositionChoice, latest string, latestLabels labels.Set) string {
+	switch ref := choice.CompositionRevisionRef; {
+	case choice.CompositionUpdatePolicy == v1alpha1.UpdateManual:
+		return "compositionUpdatePolicy"
+	case choice.CompositionUpdatePolicy == "" && ref != nil && ref.Name != latest:
+		return "compositionRevisionRef"
+	case choice.CompositionRevisionSelector != nil:
+		if selector, err := metav1.LabelSelectorAsSelector(choice.CompositionRevisionSelector); err != nil || !selector.Matches(latestLabels) {
+			return "compositionRevisionSelector"
+		}
+	}
+	return ""
 }

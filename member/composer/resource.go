@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/apply"
@@ -30,18 +29,17 @@ func (r *round) intent(it item, adopted *kube.Object) (*apply.Intent, error) {
 	if metadata["namespace"] = it.ref.Namespace; it.ref.Namespace == "" {
 		delete(metadata, "namespace")
 	}
+	// Whether the composite owns the object follows from its policies alone.
+	others, _ := metadata["ownerReferences"].([]any)
+	others = slices.DeleteFunc(slices.Clone(others), func(o any) bool { fields, _ := o.(map[string]any); return fields["uid"] == string(r.live.UID) })
+	if metadata["ownerReferences"] = others; len(others) == 0 {
+		delete(metadata, "ownerReferences")
+	}
 	marks := apply.Marks{Hub: r.Hub, Owner: r.live.ID()}
 	switch it.policy.disposal(it.ref.GroupKind(), adopted != nil) {
 	case v1alpha1.DisposeDelete:
-		others, _ := metadata["ownerReferences"].([]any)
 		controlled := slices.ContainsFunc(others, func(o any) bool { fields, _ := o.(map[string]any); return fields["controller"] == true })
-		if adopted != nil {
-			controller := metav1.GetControllerOfNoCopy(&adopted.ObjectMeta)
-			controlled = controlled || (controller != nil && controller.UID != r.live.UID)
-		}
-		metadata["ownerReferences"] = append(slices.Clip(others), map[string]any{
-			"apiVersion": r.live.GVK.GroupVersion().String(), "kind": r.live.GVK.Kind, "name": r.live.Name, "uid": string(r.live.UID), "controller": !controlled,
-		})
+		metadata["ownerReferences"] = append(others, apply.OwnerReference(r.live, !controlled && !apply.ControlledByAnother(adopted, r.live.UID)))
 	case v1alpha1.DisposeProtect:
 		// It has no owner reference, as the garbage collector asks for no approval.
 		marks.Annotations = map[string]string{v1alpha1.AnnotationDisposal: string(v1alpha1.DisposeProtect)}
@@ -70,6 +68,9 @@ func (r *round) applyOne(ctx context.Context, it item, fresh *apply.Intent) (liv
 	}
 	// A dependency holds back creation and change, but not the repair of what was already applied.
 	if dependency := r.blockedBy(it); dependency != "" && !r.onlyRepairs(it, known, live, fresh) {
+		if live == nil {
+			r.wantIfTaken(it)
+		}
 		return live, false, problem.New(v1alpha1.ReasonWaiting, "%s waits for the resource %s to be ready", it.ref, dependency)
 	}
 	store, err := r.enter(ctx, it)
@@ -97,7 +98,9 @@ func (r *round) applyOne(ctx context.Context, it item, fresh *apply.Intent) (liv
 	if err != nil {
 		return result.Object, result.Wrote, r.recover(ctx, it, result, err)
 	}
-	if r.nests(it.ref.GroupKind()) {
+	// An apply cannot drop the marks that were patched in while the object was not to be applied.
+	result.Object, err = applier.MarkDisposal(ctx, store, result.Object, r.live, it.policy.disposal(it.ref.GroupKind(), apply.Adopted(result.Object)))
+	if err == nil && r.nests(it.ref.GroupKind()) {
 		result.Object, err = composite.PassOn(ctx, r.own, store, result.Object, r.order)
 	}
 	return result.Object, result.Wrote, err
@@ -161,10 +164,10 @@ func (r *round) kindIsMissing(it item, err error) error {
 
 const crdStartup = 10 * time.Second
 
-// leave keeps the inventory of an object that is not to be applied, and takes from it what would let it be collected.
+// leave keeps the inventory of an object that is not to be applied, and the marks that say how it is disposed of.
 func (r *round) leave(ctx context.Context, it item, store *watch.Store, live *kube.Object, known entry) error {
 	if live == nil {
-		return problem.New(v1alpha1.ReasonWaiting, "%s does not exist, and its empty managementPolicies pause it", it.ref)
+		return problem.New(v1alpha1.ReasonWaiting, "%s has not been made, as its empty managementPolicies pause it", it.ref)
 	}
 	ours := r.own.Owns(live, r.owner, known.uid) && live.Owner() != ""
 	if !ours && (!it.policy.delete || apply.Claimed(live)) {
@@ -177,8 +180,8 @@ func (r *round) leave(ctx context.Context, it item, store *watch.Store, live *ku
 	}
 	applier := r.applierFor(it.ref)
 	live, err := applier.Remark(ctx, store, live, r.owner)
-	if err == nil && it.policy.disposal(it.ref.GroupKind(), false) != v1alpha1.DisposeDelete {
-		_, err = applier.Disown(ctx, store, live, r.live.UID)
+	if err == nil {
+		_, err = applier.MarkDisposal(ctx, store, live, r.live, it.policy.disposal(it.ref.GroupKind(), false))
 	}
 	return err
 }
@@ -203,30 +206,27 @@ func (r *round) remember(it item, known entry, result apply.Result) {
 // recover does what can be done about a failed apply, and arranges to hear of what would mend it.
 func (r *round) recover(ctx context.Context, it item, result apply.Result, err error) error {
 	switch reason := problem.From(err, "").Reason; {
-	case result.Foreign != nil && reason == v1alpha1.ReasonConflict:
+	case result.Foreign != nil:
 		r.want(it.ref)
 		if _, watchErr := r.byName(it.ref); it.policy.observesOthers() {
 			return cmp.Or(watchErr, apply.ErrStale) // it has only just appeared, and will do
 		}
+		if reason == v1alpha1.ReasonImmutable && it.Resource.IfImmutable == v1alpha1.IfImmutableRecreate {
+			return fmt.Errorf("%w; an object that is yet to be adopted is never made again", err)
+		}
 	case reason == v1alpha1.ReasonNamespaceNotFound:
 		namespace := manifest.Ref{GroupVersionKind: manifest.NamespaceKind, Name: it.ref.Namespace}
 		_, _ = r.watches.Get(kube.Only(namespace), "", namespace.Name)
-	case reason == v1alpha1.ReasonImmutable && it.Resource.IfImmutable == v1alpha1.IfImmutableRecreate:
+	case result.Object != nil && reason == v1alpha1.ReasonImmutable && it.Resource.IfImmutable == v1alpha1.IfImmutableRecreate:
 		e, _ := r.inventory.get(it.ref.ID())
 		if e.disposal == v1alpha1.DisposeRelease {
 			return fmt.Errorf("%w; it is made again only if its managementPolicies are given and allow Delete", err)
 		}
-		gone, err := r.disposeOf(ctx, e, nil)
+		gone, err := r.disposeOf(ctx, e)
 		if gone {
 			return apply.ErrStale
 		}
 		return err
 	}
 	return err
-}
-
-func (p *pass) want(ref manifest.Ref) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.wanted = append(p.wanted, ref.ID().Encode())
 }

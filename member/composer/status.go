@@ -110,6 +110,9 @@ func (p *pass) finished() *status {
 			synced.Status, synced.Reason, synced.Message = ready.Status, ready.Reason, ready.Message
 		}
 	}
+	// A stored time has whole seconds, and a finer one would make this status differ from it.
+	now := metav1.Now().Rfc3339Copy()
+	synced.LastTransitionTime, ready.LastTransitionTime = now, now
 	meta.SetStatusCondition(&s.Conditions, synced)
 	meta.SetStatusCondition(&s.Conditions, ready)
 	return s
@@ -165,6 +168,9 @@ func (c *Composer) writeStatus(ctx context.Context, id manifest.ID) (time.Durati
 		// The status subresource ignores a UID, so only the version keeps this off a successor.
 		body := apply.Set(apply.Set(apply.Stub(live.Ref()), live.ResourceVersion, "metadata", "resourceVersion"), whole, "status")
 		written, err := c.cache.Client.Send(ctx, live.Ref(), kube.Patch{Type: types.ApplyPatchType, Manager: s.manager, Subresource: "status"}, body)
+		if err == nil {
+			written, err = c.dropFormerStatus(ctx, written, s.manager)
+		}
 		if err != nil {
 			return 0, client.IgnoreNotFound(err)
 		}
@@ -172,6 +178,19 @@ func (c *Composer) writeStatus(ctx context.Context, id manifest.ID) (time.Durati
 	}
 	c.unwritten.CompareAndDelete(id, s)
 	return 0, nil
+}
+
+// dropFormerStatus frees the status fields that a member's former name keeps alive.
+func (c *Composer) dropFormerStatus(ctx context.Context, live *kube.Object, manager string) (_ *kube.Object, err error) {
+	for _, former := range apply.StatusManagers(live, v1alpha1.RoleCompose) {
+		if former != manager {
+			nothing := apply.Set(apply.Stub(live.Ref()), live.ResourceVersion, "metadata", "resourceVersion")
+			if live, err = c.cache.Client.Send(ctx, live.Ref(), kube.Patch{Type: types.ApplyPatchType, Manager: former, Subresource: "status"}, nothing); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return live, nil
 }
 
 func (c *Composer) loadUnwritten(id manifest.ID) *status {

@@ -4,8 +4,8 @@ package references
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -35,6 +35,7 @@ type Resolver struct {
 // composite as it is then, and the targets by name. While one is missing it writes nothing, so earlier values stay.
 func (r Resolver) Resolve(ctx context.Context, live *kube.Object, bound []v1alpha1.BoundReference) (*kube.Object, map[string]map[string]any, error) {
 	var values any = map[string]any{}
+	content := sync.OnceValue(live.Content)
 	targets := make(map[string]map[string]any, len(bound))
 	for _, reference := range bound {
 		target, err := r.find(reference)
@@ -53,7 +54,7 @@ func (r Resolver) Resolve(ctx context.Context, live *kube.Object, bound []v1alph
 		if value == nil {
 			return live, nil, waiting(reference, "has no "+reference.FromFieldPath+" yet")
 		}
-		if values, err = put(values, reference.To, value); err != nil {
+		if values, err = put(values, content(), reference.To, value); err != nil {
 			return live, nil, fmt.Errorf("references[%s]: %w", reference.Name, err)
 		}
 	}
@@ -85,14 +86,16 @@ func waiting(reference v1alpha1.BoundReference, why string) error {
 }
 
 // put returns into with a value at the end of the steps. Of a list's item it names only the key.
-func put(into any, steps []v1alpha1.Step, value any) (any, error) {
+// Items keep the order that they have in live, as an apply would otherwise impose its own.
+func put(into, live any, steps []v1alpha1.Step, value any) (any, error) {
 	if len(steps) == 0 {
 		return value, nil
 	}
 	var err error
 	if step := steps[0]; step.Key == nil {
 		fields, _ := into.(map[string]any)
-		value, err = put(fields[step.Field], steps[1:], value)
+		liveFields, _ := live.(map[string]any)
+		value, err = put(fields[step.Field], liveFields[step.Field], steps[1:], value)
 		return apply.Set(fields, value, step.Field), err
 	}
 	var key map[string]any
@@ -100,15 +103,27 @@ func put(into any, steps []v1alpha1.Step, value any) (any, error) {
 		return nil, err
 	}
 	items, _ := into.([]any)
-	at := slices.IndexFunc(items, func(item any) bool {
-		fields, _ := item.(map[string]any)
-		keyed := maps.Clone(fields)
-		maps.Copy(keyed, key)
-		return equality.Semantic.DeepEqual(keyed, fields)
-	})
-	if at < 0 {
-		at, items = len(items), append(items, key)
+	liveItems, _ := live.([]any)
+	place := func(in []any, of any) int {
+		wanted, _ := of.(map[string]any)
+		return slices.IndexFunc(in, func(item any) bool {
+			fields, _ := item.(map[string]any)
+			for name := range key {
+				if !equality.Semantic.DeepEqual(fields[name], wanted[name]) {
+					return false
+				}
+			}
+			return true
+		})
 	}
-	items[at], err = put(items[at], steps[1:], value)
+	at, livePlace := place(items, key), place(liveItems, key)
+	if at < 0 {
+		at, _ = slices.BinarySearchFunc(items, livePlace, func(item any, target int) int { return place(liveItems, item) - target })
+		items = slices.Insert(items, at, any(key))
+	}
+	if live = nil; livePlace >= 0 {
+		live = liveItems[livePlace]
+	}
+	items[at], err = put(items[at], live, steps[1:], value)
 	return items, err
 }

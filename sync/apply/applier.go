@@ -182,7 +182,7 @@ func (a Applier) update(ctx context.Context, t Target, live *kube.Object, adopti
 	var moved drift
 	if !adopting && live.Digest() == in.Digest {
 		if !live.Verified(in.Digest) {
-			moved = driftOf(in.Manifest, live, a.Manager())
+			moved = driftOf(in, live, a.Manager())
 		}
 		// Empty maps that someone keeps dropping are not worth a fight.
 		if len(moved.lost) == 0 || (!moved.substantial && past.contested()) {
@@ -211,10 +211,7 @@ func (a Applier) update(ctx context.Context, t Target, live *kube.Object, adopti
 
 // overwrite applies an intent to the very object that live is.
 func (a Applier) overwrite(ctx context.Context, in *Intent, live *kube.Object, adopting bool) (*kube.Object, error) {
-	body := in.Manifest
-	if len(in.ignore) > 0 {
-		body = in.keepingIgnored(live.Content(), ownedBy(live, a.Manager()))
-	}
+	body := in.keepingIgnored(live, a.Manager())
 	// What goes by the live object's fields must not miss a change to them.
 	if len(in.ignore) > 0 || adopting {
 		body = Set(body, live.ResourceVersion, "metadata", "resourceVersion")

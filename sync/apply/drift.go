@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -24,16 +23,17 @@ type drift struct {
 	// substantial is false if all of those are empty maps.
 	substantial bool
 
-	live *kube.Object
+	live   *kube.Object
+	intent *Intent
 }
 
 // untracked are the fields that managedFields never lists.
 var untracked = map[string]bool{".apiVersion": true, ".kind": true, ".metadata.name": true, ".metadata.namespace": true}
 
-func driftOf(intent map[string]any, live *kube.Object, manager string) drift {
-	d := drift{live: live}
+func driftOf(in *Intent, live *kube.Object, manager string) drift {
+	d := drift{live: live, intent: in}
 	content := sync.OnceValue(func() any { return live.Content() })
-	d.walk(intent, content, ownedBy(live, manager), nil)
+	d.walk(in.keepingIgnored(live, manager), content, ownedBy(live, manager), nil)
 	return d
 }
 
@@ -73,6 +73,11 @@ func (d *drift) visit(intent any, parent *smd.Set, path smd.Path, live func() an
 		if isMap && len(fields) > 0 && !contains(live(), intent) {
 			d.lose(path, true)
 		}
+	case !owned && d.intent.ignoresBelow(path) && d.ownedWhole(path):
+		// Whoever writes an ignored field of an atomic list or map takes all of it.
+		if !contains(live(), intent) {
+			d.lose(path, true)
+		}
 	case owned, len(fields) > 0 && path[len(path)-1].FieldName != nil:
 		d.walk(intent, live, child, path)
 	case intent == nil, len(path) <= 2 && untracked[path.String()]:
@@ -87,10 +92,8 @@ func (d *drift) visit(intent any, parent *smd.Set, path smd.Path, live func() an
 }
 
 func (d *drift) ownedWhole(path smd.Path) bool {
-	return slices.ContainsFunc(d.live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		child, owned := descendAll(fieldsOf(entry), path)
-		return owned && child == nil
-	})
+	child, owned := descendAll(ownedByAnyone(d.live), path)
+	return owned && child == nil
 }
 
 func (d *drift) lose(path smd.Path, substantial bool) {

@@ -52,13 +52,15 @@ func stale(err error) bool {
 	return apierrors.IsConflict(err) || slices.ContainsFunc(causesOf(err), func(c metav1.StatusCause) bool { return c.Field == "metadata.uid" })
 }
 
-var immutableWords = regexp.MustCompile(`(?i)immutable|cannot change roleRef|may not change once set|updates to statefulset spec|pod updates may not change|updates to \w+ are forbidden`)
+var immutableWords = regexp.MustCompile(`(?i)\bimmutable\b|cannot change roleRef|may not change once set|updates to statefulset spec|pod updates may not change|updates to \w+ are forbidden`)
 
 // immutable reports whether nothing is wrong with the manifest but that the live object cannot become it.
 func immutable(err error) bool {
 	causes := causesOf(err)
 	return apierrors.IsInvalid(err) && len(causes) > 0 && !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool {
-		return !immutableWords.MatchString(withoutValue(c.Message))
+		// A value or a field's name may hold any words, and a wrong answer here can delete the object.
+		words := strings.ReplaceAll(quoted.ReplaceAllString(withoutValue(c.Message), ""), c.Field+" in body", "")
+		return !immutableWords.MatchString(words)
 	})
 }
 
@@ -118,6 +120,7 @@ const (
 var (
 	// dumpedValue is a value that is too long to be of use, such as a whole pod template.
 	dumpedValue = regexp.MustCompile(`(?s)^Invalid value: (?:[{\[&]|\w+\.\w+\{|map\[).*[}\]]: `)
+	quoted      = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^'\s]*'`)
 	schemaField = regexp.MustCompile(`\): (?:errors:\s+)?(\.[\w.]+):`)
 	rbacDenial  = regexp.MustCompile(`is forbidden: User "[^"]*" cannot \w+ resource .*`)
 )

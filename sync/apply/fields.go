@@ -43,11 +43,28 @@ func ownedBy(o *kube.Object, manager string) *smd.Set {
 	return smd.NewSet()
 }
 
+// ownedByAnyone returns the fields that have a manager, status aside.
+func ownedByAnyone(o *kube.Object) *smd.Set {
+	all := smd.NewSet()
+	for _, entry := range o.ManagedFields {
+		if entry.Subresource != "status" {
+			all = all.Union(fieldsOf(entry))
+		}
+	}
+	return all
+}
+
 // Managers returns the field managers that have applied o in a role, under any name of the member.
-func Managers(o *kube.Object, role v1alpha1.Role) []string {
+func Managers(o *kube.Object, role v1alpha1.Role) []string { return managers(o, role, "") }
+
+// StatusManagers is Managers for the status subresource.
+func StatusManagers(o *kube.Object, role v1alpha1.Role) []string { return managers(o, role, "status") }
+
+func managers(o *kube.Object, role v1alpha1.Role, subresource string) []string {
 	var managers []string
 	for _, entry := range o.ManagedFields {
-		if isApply(entry) && strings.HasPrefix(entry.Manager, v1alpha1.KeyPrefix) && strings.HasSuffix(entry.Manager, "/"+string(role)) {
+		if entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == subresource &&
+			strings.HasPrefix(entry.Manager, v1alpha1.KeyPrefix) && strings.HasSuffix(entry.Manager, "/"+string(role)) {
 			managers = append(managers, entry.Manager)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/kube"
@@ -26,12 +25,7 @@ func Adopted(live *kube.Object) bool {
 
 // fieldsBeforeAdoption records which fields an object has. It is empty where that cannot be told, and then all count.
 func fieldsBeforeAdoption(live *kube.Object) string {
-	all := smd.NewSet()
-	for _, entry := range live.ManagedFields {
-		if entry.Subresource != "status" {
-			all = all.Union(fieldsOf(entry))
-		}
-	}
+	all := ownedByAnyone(live)
 	data, err := all.ToJSON()
 	if err != nil || all.Empty() || len(data) > maxAdoptionRecord {
 		return ""
@@ -124,7 +118,7 @@ func (a Applier) Release(ctx context.Context, store *watch.Store, live *kube.Obj
 // HandOver gives an object, as it is, to another owner of the same hub and role.
 func (a Applier) HandOver(ctx context.Context, store *watch.Store, live *kube.Object, from types.UID, to string) error {
 	updated, err := a.editMetadata(ctx, live, map[string]any{
-		"annotations":     map[string]any{v1alpha1.AnnotationOwner: to, v1alpha1.AnnotationDigest: "handed over"},
+		"annotations":     map[string]any{v1alpha1.AnnotationOwner: to, v1alpha1.AnnotationDigest: "handed over" + seal(live.ID())},
 		"ownerReferences": withoutOwner(live, from),
 	})
 	if err != nil {
@@ -141,7 +135,7 @@ func (a Applier) Remark(ctx context.Context, store *watch.Store, live *kube.Obje
 	}
 	updated, err := a.editMetadata(ctx, live, map[string]any{
 		"labels":      map[string]any{v1alpha1.LabelHub: a.Hub},
-		"annotations": map[string]any{v1alpha1.AnnotationOwner: owner, v1alpha1.AnnotationDigest: cmp.Or(live.Digest(), "taken back")},
+		"annotations": map[string]any{v1alpha1.AnnotationOwner: owner, v1alpha1.AnnotationDigest: cmp.Or(live.Digest(), "taken back"+seal(live.ID()))},
 	})
 	if err != nil {
 		return live, Explain(live.Ref(), err)
@@ -155,12 +149,35 @@ func OwnedBy(live *kube.Object, owner types.UID) bool {
 	return slices.ContainsFunc(live.OwnerReferences, func(r metav1.OwnerReference) bool { return r.UID == owner })
 }
 
-// Disown takes an owner reference off an object that must not follow its owner to the garbage collector.
-func (a Applier) Disown(ctx context.Context, store *watch.Store, live *kube.Object, owner types.UID) (*kube.Object, error) {
-	if !OwnedBy(live, owner) {
+// OwnerReference returns the reference to owner, as a manifest holds it.
+func OwnerReference(owner *kube.Object, controller bool) map[string]any {
+	return map[string]any{"apiVersion": owner.GVK.GroupVersion().String(), "kind": owner.GVK.Kind, "name": owner.Name, "uid": string(owner.UID), "controller": controller}
+}
+
+// ControlledByAnother reports whether live, which may be nil, has a controller with another UID.
+func ControlledByAnother(live *kube.Object, owner types.UID) bool {
+	if live == nil {
+		return false
+	}
+	controller := metav1.GetControllerOfNoCopy(&live.ObjectMeta)
+	return controller != nil && controller.UID != owner
+}
+
+// MarkDisposal makes an object say what becomes of it, with no request if it does:
+// only one that may simply be deleted follows its owner to the garbage collector.
+func (a Applier) MarkDisposal(ctx context.Context, store *watch.Store, live, owner *kube.Object, disposal v1alpha1.Disposal) (*kube.Object, error) {
+	collected, protected := disposal == v1alpha1.DisposeDelete, disposal == v1alpha1.DisposeProtect
+	if OwnedBy(live, owner.UID) == collected && (live.Annotations[v1alpha1.AnnotationDisposal] != "") == protected {
 		return live, nil
 	}
-	updated, err := a.editMetadata(ctx, live, map[string]any{"ownerReferences": withoutOwner(live, owner)})
+	owners, annotations := withoutOwner(live, owner.UID), map[string]any{v1alpha1.AnnotationDisposal: nil}
+	if collected {
+		owners = append(owners, OwnerReference(owner, !ControlledByAnother(live, owner.UID)))
+	}
+	if protected {
+		annotations[v1alpha1.AnnotationDisposal] = string(disposal)
+	}
+	updated, err := a.editMetadata(ctx, live, map[string]any{"ownerReferences": owners, "annotations": annotations})
 	if err != nil {
 		return live, Explain(live.Ref(), err)
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"strings"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/fieldpath"
@@ -15,9 +16,8 @@ import (
 	"hubsync.dev/hubsync/sync/problem"
 )
 
-// MaxObjectSize is the most JSON that one object may take. It leaves room for the server's own
-// fields below etcd's default limit of 1.5 MiB, and fits the largest Secret.
-const MaxObjectSize = 1400 << 10
+// MaxObjectSize is the most JSON that one object may take.
+const MaxObjectSize = manifest.MaxObjectBytes
 
 // Intent is all that one manager wants of one object. It is never changed once made.
 type Intent struct {
@@ -42,12 +42,12 @@ type Marks struct {
 
 // NewIntent marks a manifest, which it does not change, and digests it. The ignored paths are set on creation only.
 func NewIntent(m map[string]any, marks Marks, ignore ...string) (*Intent, error) {
-	m = withMetadata(m, "labels", marks.Labels, map[string]string{v1alpha1.LabelHub: marks.Hub})
-	m = withMetadata(m, "annotations", marks.Annotations, map[string]string{v1alpha1.AnnotationOwner: marks.Owner.Encode()})
 	in := &Intent{Ref: manifest.RefOf(m), Manifest: m}
 	if err := in.setAside(ignore); err != nil {
 		return nil, err
 	}
+	in.mark("labels", marks.Labels, map[string]string{v1alpha1.LabelHub: marks.Hub})
+	in.mark("annotations", marks.Annotations, map[string]string{v1alpha1.AnnotationOwner: marks.Owner.Encode()})
 	data, err := kube.Encode(in.Manifest)
 	if err != nil {
 		return nil, problem.New(v1alpha1.ReasonInvalid, "%s cannot be written as JSON: %v", in.Ref, err)
@@ -56,13 +56,22 @@ func NewIntent(m map[string]any, marks Marks, ignore ...string) (*Intent, error)
 		return nil, problem.New(v1alpha1.ReasonInvalid, "%s takes %d KiB, and the limit is %d KiB; split it", in.Ref, len(data)>>10, MaxObjectSize>>10)
 	}
 	sum := sha256.Sum256(data)
-	in.Digest = hex.EncodeToString(sum[:12])
-	digest := map[string]string{v1alpha1.AnnotationDigest: in.Digest}
-	in.Manifest = withMetadata(in.Manifest, "annotations", digest)
-	if in.initial != nil {
-		in.initial = withMetadata(in.initial, "annotations", digest)
-	}
+	in.Digest = hex.EncodeToString(sum[:12]) + seal(in.Ref.ID())
+	in.mark("annotations", map[string]string{v1alpha1.AnnotationDigest: in.Digest})
 	return in, nil
+}
+
+// seal ends every digest, and ties the marks to one object.
+func seal(id manifest.ID) string { return "-" + manifest.Hash(id.Encode())[:8] }
+
+// Copied reports whether live has the marks of another object. A copy can have that one's managedFields too.
+func Copied(live *kube.Object) bool { return !strings.HasSuffix(live.Digest(), seal(live.ID())) }
+
+func (in *Intent) mark(field string, additions ...map[string]string) {
+	in.Manifest = withMetadata(in.Manifest, field, additions...)
+	if in.initial != nil {
+		in.initial = withMetadata(in.initial, field, additions...)
+	}
 }
 
 // Restore gives back the intent whose Manifest is m.

@@ -3,8 +3,6 @@
 package render
 
 import (
-	"strconv"
-
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -114,7 +112,7 @@ func (e *Error) Error() string {
 		message = e.Field + ": " + message
 	}
 	if e.Resource != "" {
-		message = "resource " + strconv.Quote(e.Resource) + ": " + message
+		message = "resources[" + e.Resource + "]: " + message
 	}
 	return message
 }

@@ -13,7 +13,7 @@ import (
 func TestCheck(t *testing.T) {
 	one := func(fields string) string { return "resources: [{name: a, " + configMap("a") + ", " + fields + "}]" }
 	for text, want := range map[string]string{
-		probe(`"${spec.imag}"`):                                `resource "probe": template.x: ${spec.imag}: spec has no field "imag"; it has extra, image,`,
+		probe(`"${spec.imag}"`):                                `resources[probe]: template.x: ${spec.imag}: spec has no field "imag"; it has extra, image,`,
 		probe(`"${spec.?limits.memory}"`):                      `spec.limits has no field "memory"`,
 		probe(`"${composite.spec['imag']}"`):                   `has no field "imag"`,
 		probe(`"${spec.users.filter(u, true).map(u, u.nam)}"`): `u has no field "nam"`,
@@ -52,7 +52,7 @@ func TestCheck(t *testing.T) {
 		one(`ignoreFields: [{path: metadata}]`):                          `holds the object's identity`,
 		one(`ifExists: adopt`):                                           `ifExists: "adopt" is not Fail or Adopt`,
 		one(`base: {}`):                                                  `exactly one of template, base and manifestsFrom`,
-		one(`patches: [{type: PatchSet, patchSetName: x}]`):              `resource "a": patches[0]`,
+		one(`patches: [{type: PatchSet, patchSetName: x}]`):              `resources[a]: patches[0]`,
 		one(`patches: [{fromFieldPath: spec.image, toFieldPath: kind}]`): `may not change apiVersion or kind`,
 		`resources: [{name: a, template: {apiVersion: v1, kind: "${spec.image}"}}]`:                                        `template.kind: must be literal`,
 		`resources: [{name: a, base: {kind: ConfigMap}}]`:                                                                  `base.apiVersion: is required`,

@@ -14,8 +14,8 @@ const (
 	MaxObjects = 2000
 	// MaxForEach is the most items that one forEach may have.
 	MaxForEach = 1000
-	// MaxObjectBytes is about the size of one object as JSON. An API server takes no larger request.
-	MaxObjectBytes = 3 << 20
+	// MaxObjectBytes is about the size of one object as JSON.
+	MaxObjectBytes = manifest.MaxObjectBytes
 	// MaxOutputBytes is about the size of all the objects of one composite.
 	MaxOutputBytes = 64 << 20
 	// MaxStatusBytes is about the size of a composite's own status fields.

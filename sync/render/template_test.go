@@ -75,7 +75,7 @@ func TestKeysAndItems(t *testing.T) {
 
 func TestRenderErrors(t *testing.T) {
 	for x, want := range map[string]string{
-		`"${spec.unset}"`:                       `resource "probe": template.x: ${spec.unset}: spec.unset is not set`,
+		`"${spec.unset}"`:                       `resources[probe]: template.x: ${spec.unset}: spec.unset is not set`,
 		`{a.b: ["${values.typo}"]}`:             `template.x[a.b][0]: ${values.typo}: values.typo is not set`,
 		`"${cluster.values.zone}"`:              `cluster.values.zone is not set`,
 		`"${composite.metadata.labels.tier}"`:   `composite.metadata.labels.tier is not set`,

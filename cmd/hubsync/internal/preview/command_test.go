@@ -81,7 +81,7 @@ func TestBadInput(t *testing.T) {
 		{"-f app -f claim.yaml -f members.yaml", "", "--cluster must name one of the MemberClusters in the files: east"},
 		{"-f app -f -", claim("ports: [{port: http}]"), "stdin:1: App team-a/shop: spec.ports[0].port: is of type string"},
 		{"-f app -f -", claim("compositionRef: {name: none}"), `spec.compositionRef names the Composition "none"`},
-		{"-f app -f -", claim("compositionRef: {name: lean}"), `Composition lean: for App team-a/shop: resource "settings": template.data.image: ${spec.image}: spec.image is not set`},
+		{"-f app -f -", claim("compositionRef: {name: lean}"), `Composition lean: for App team-a/shop: resources[settings]: template.data.image: ${spec.image}: spec.image is not set`},
 		{"-f app -f -", strings.Replace(claim(""), "/v1", "/v2", 1), `has no version "v2"`},
 		{"-f -", "{apiVersion: apiextensions.crossplane.io/v1, kind: Composition}", "hubsync import"},
 		{own, composition("resource: []"), `stdin:1: Composition full: unknown field "spec.resource"`},
