@@ -81,6 +81,8 @@ type NestedComposition struct {
 	// Default and Enforced repeat the choices of the kind's definition.
 	Default  bool `json:"default,omitempty"`
 	Enforced bool `json:"enforced,omitempty"`
+	// Fault is why it cannot be used. It then has no recipe.
+	Fault string `json:"fault,omitempty"`
 
 	Recipe `json:",inline"`
 }

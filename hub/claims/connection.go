@@ -58,7 +58,7 @@ func (c *Controller) writeConnection(ctx context.Context, id manifest.ID, in *in
 func isConnection(secret *kube.Object, claim, composite manifest.ID, named *v1alpha1.NameRef) bool {
 	applied := slices.ContainsFunc(secret.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == v1alpha1.HubFieldManager })
 	return secret.Namespace == claim.Namespace && secret.Name != generatedName(composite.Name) && secret.Labels[v1alpha1.LabelPart] == "" &&
-		(applied || (named != nil && named.Name == secret.Name))
+		((applied && !apply.Copied(secret)) || (named != nil && named.Name == secret.Name))
 }
 
 const foreignRetry = 10 * time.Second

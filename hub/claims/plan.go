@@ -23,7 +23,9 @@ type intention struct {
 	composite  manifest.ID
 	// revisions names those that must be kept for it.
 	revisions []string
-	required  bool
+	// unrolled lists the sources whose latest revision it took, as they had no rollout.
+	unrolled []v1alpha1.Source
+	required bool
 	// departing is true while some member is being left, which its answers move on.
 	departing bool
 
@@ -130,6 +132,7 @@ func (c *Controller) publish(id manifest.ID, next *intention) *plan {
 		next.departing = next.departing || !t.chosen
 		if was := old.targets[member]; was == nil || was.key != t.key {
 			changed = append(changed, member)
+			delete(p.answers, member) // or it would count again if the same were asked later
 		}
 	}
 	for member := range old.targets {

@@ -3,6 +3,7 @@ package claims
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -244,19 +245,25 @@ func (p *planning) offer(r *recipe, def *catalog.Definition) (kinds []schema.Gro
 		if offer.Enforced != "" && source.Name != offer.Enforced {
 			continue
 		}
-		revision, err := p.current(r, source)
-		if err != nil {
-			return nil, err // leaving it out could make a nested composite choose another
-		}
-		included, prepared, err := p.include(r, def, revision)
-		if err != nil {
-			return nil, err
-		}
-		r.binding.Nested = append(r.binding.Nested, v1alpha1.NestedComposition{
-			Composite: source.Composite.String(), Name: source.Name, Labels: revision.Labels, Recipe: included,
+		nested := v1alpha1.NestedComposition{
+			Composite: source.Composite.String(), Name: source.Name, Labels: source.Labels,
 			Default: source.Name == offer.Default, Enforced: source.Name == offer.Enforced,
-		})
-		r.seeded, kinds = r.seeded || len(revision.Spec.Content.Generated) > 0, append(kinds, prepared.Kinds...)
+		}
+		revision, err := p.current(r, source)
+		var prepared *catalog.Prepared
+		if err == nil {
+			nested.Labels = revision.Labels
+			nested.Recipe, prepared, err = p.include(r, def, revision)
+		}
+		// One that is at fault stops only the composites that choose it. Leaving it out could make them choose another.
+		if fault, lasting := errors.AsType[*problem.Problem](err); lasting {
+			nested.Recipe, nested.Fault = v1alpha1.Recipe{}, problem.From(err, fault.Reason).Message
+		} else if err != nil {
+			return nil, err
+		} else {
+			r.seeded, kinds = r.seeded || len(revision.Spec.Content.Generated) > 0, append(kinds, prepared.Kinds...)
+		}
+		r.binding.Nested = append(r.binding.Nested, nested)
 	}
 	if len(r.binding.Nested) == offered {
 		return nil, problem.New(v1alpha1.ReasonNoComposition, "the nested kind %s has no Composition; create one", def.Spec.Names.Kind)

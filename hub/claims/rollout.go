@@ -26,6 +26,7 @@ func (p *planning) current(r *recipe, source *catalog.Source) (rolledOut, error)
 	case source.Rollout != nil && rollout == nil:
 		return rolledOut{}, errRefreshing
 	case source.Rollout == nil || rollout.Phase == "":
+		p.next.unrolled = append(p.next.unrolled, source.Source)
 		if source.Latest() == nil {
 			return rolledOut{}, sourceFault(source, "")
 		}
@@ -60,6 +61,8 @@ func (c *Controller) Survey(source v1alpha1.Source) (map[string][]rollouts.Obser
 			return
 		}
 		in, answers := p.snapshot()
+		// A plan from before the rollout would make its members look empty, and every wave pass.
+		unplanned = unplanned || slices.Contains(in.unrolled, source)
 		for member, t := range in.targets {
 			if release, follows := t.releases[source]; follows && !in.deleting {
 				seen := rollouts.Observation{ID: o.ID(), Created: o.CreationTimestamp.Time, Release: release}

@@ -173,7 +173,7 @@ func (d *decider) candidates() []candidate {
 		why := d.unfit(name, m)
 		switch {
 		case why != "":
-			if d.passed[name] = why; d.byName() && d.count == 0 && !d.forgotten(name) && !d.current[name] {
+			if d.passed[name] = why; d.byName() && d.count == 0 && !d.forgotten(name) && !d.current[name] && !leaving {
 				d.result.Waiting[name] = problem.New(reasonFor(m), "placement.clusterNames has %s, which %s", name, why)
 			}
 		case d.current[name] && d.evicted(m):

@@ -87,6 +87,7 @@ func command(cmd *cobra.Command, cluster *cli.Cluster, flags *pflag.FlagSet, run
 		if p.cluster, err = cluster.Config(); err != nil {
 			return err
 		}
+		releaseStartupPages()
 		return run(logr.NewContext(cmd.Context(), log), p)
 	}
 	return cmd
