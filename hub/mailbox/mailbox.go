@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/apply"
@@ -37,6 +38,7 @@ type Mailbox struct {
 	deliveries, secrets *watch.Store
 	parts               deliver.PartLocks
 	removals            deliver.Removals
+	unsure              sync.Map // of the manifest.ID of owners whose last write failed
 	collector           work.Task
 }
 
@@ -89,6 +91,10 @@ func (m *Mailbox) Sync(ctx context.Context, b *deliver.Bundle) (deliver.Answer, 
 	}
 	live, err := m.post(ctx, pass, b.Composite.Ref.Name, b.Composite, spec, apply.Marks{Hub: m.Hub, Owner: b.Owner})
 	if err != nil {
+		m.unsure.Store(b.Owner, true)
+		return deliver.Answer{}, err
+	}
+	if err := m.confirm(ctx, b.Owner, live); err != nil {
 		return deliver.Answer{}, err
 	}
 	delivery, err := kube.Decode[deliver.Delivery](live)
@@ -109,6 +115,22 @@ func (m *Mailbox) Sync(ctx context.Context, b *deliver.Bundle) (deliver.Answer, 
 	}
 	answer.Details, err = kube.Data(secret)
 	return answer, err
+}
+
+// confirm checks, after a write that failed, that live is not from before it. The write may have
+// landed all the same, and the answer to an earlier removal would then pass for that to a new one.
+func (m *Mailbox) confirm(ctx context.Context, owner manifest.ID, live *kube.Object) error {
+	if _, unsure := m.unsure.Load(owner); unsure && gone(live) {
+		current, err := m.applier.Client.Get(ctx, live.Ref())
+		if err != nil {
+			return apply.Explain(live.Ref(), err)
+		}
+		if current == nil || current.UID != live.UID || current.Generation != live.Generation {
+			return apply.ErrStale
+		}
+	}
+	m.unsure.Delete(owner)
+	return nil
 }
 
 // postPart puts a part in the mailbox, and names it in spec.
@@ -168,6 +190,7 @@ func (m *Mailbox) Forget(ctx context.Context, owner manifest.ID) error {
 		return apply.ErrStale
 	}
 	m.holds.Release(owner)
+	m.unsure.Delete(owner)
 	m.Collect()
 	var errs []error
 	for _, delivery := range m.deliveries.Marked(owner.Encode()) {

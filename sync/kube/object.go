@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"bytes"
 	stdjson "encoding/json"
 	"fmt"
 	"maps"
@@ -75,6 +76,9 @@ func (o *Object) Size() int64 {
 	}
 	return int64(size)
 }
+
+// SameBody reports whether two objects agree in all but their metadata.
+func (o *Object) SameBody(other *Object) bool { return bytes.Equal(o.body, other.body) }
 
 // Ref locates the object.
 func (o *Object) Ref() manifest.Ref {

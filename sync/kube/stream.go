@@ -28,8 +28,8 @@ const (
 	// maxPages leaves room for pages that are not full.
 	maxPages    = 5000
 	listTimeout = 2 * time.Minute
-	// watchPeriod is the least time after which a watch is opened anew.
-	watchPeriod = 10 * time.Minute
+	// WatchPeriod is the least time after which a watch is opened anew.
+	WatchPeriod = 10 * time.Minute
 )
 
 // Limits bound the objects of one selection, and the sum of their sizes.
@@ -149,7 +149,7 @@ type listItem struct{}
 // Watch hands on each change of a selection after a resourceVersion, until handle fails.
 // It returns nil when the server ends the watch.
 func (c *Client) Watch(ctx context.Context, s Selection, resourceVersion string, handle func(watch.EventType, *Object) error) error {
-	period := watchPeriod + rand.N(watchPeriod) //nolint:gosec // only spreads the load
+	period := WatchPeriod + rand.N(WatchPeriod) //nolint:gosec // only spreads the load
 	query := url.Values{
 		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {resourceVersion},
 		"timeoutSeconds": {strconv.Itoa(int(period.Seconds()))},

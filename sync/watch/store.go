@@ -177,12 +177,17 @@ func (s *Store) replace(objects []*kube.Object, version uint64) {
 		}
 		for k, o := range listed {
 			_, deleted := s.deleted[k]
-			if current := s.objects[k]; !deleted && (current == nil || rewound || current.Version() < o.Version()) {
+			if current := s.objects[k]; !deleted && (current == nil || rewound || supersedes(o, current)) {
 				changes = append(changes, s.put(k, o))
 			}
 		}
 		return changes
 	})
+}
+
+// supersedes is also true at the same version: a new default or conversion in a CRD changes how its objects read.
+func supersedes(o, current *kube.Object) bool {
+	return o.Version() > current.Version() || (o.Version() == current.Version() && !o.SameBody(current))
 }
 
 func (s *Store) put(k key, o *kube.Object) change {
@@ -243,7 +248,7 @@ func (s *Store) run(ctx context.Context, client *kube.Client) {
 		started := time.Now()
 		err := s.follow(ctx, client)
 		logr.FromContextOrDiscard(ctx).V(1).Info("A watch ended", "kind", s.selection.GVK.Kind, "cause", err)
-		if time.Since(started) > time.Minute {
+		if s.Err() == nil && time.Since(started) > backoff.Cap {
 			delay = backoff
 		}
 		select {
@@ -272,7 +277,8 @@ func (s *Store) follow(ctx context.Context, client *kube.Client) error {
 			defer s.mu.RUnlock()
 			return client.Limits.Check(len(s.objects), s.size)
 		})
-		if err != nil || time.Since(started) < time.Second {
+		// A server that ends a watch early has restarted, or has a new CRD for the kind.
+		if err != nil || time.Since(started) < kube.WatchPeriod {
 			return err
 		}
 	}
