@@ -7,6 +7,10 @@ IMAGE_ARCHES ?= amd64 arm64
 RELEASE_PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 TESTFLAGS ?=
 DEMOFLAGS ?=
+# The seed and the size of the fault run.
+SEED ?= 1
+OPERATIONS ?= 5000
+FAULTS ?= 200
 
 commands := hubsync.dev/hubsync/cmd/hubsync/internal
 stamp := -X $(commands)/version.release=$(VERSION)
@@ -15,7 +19,7 @@ stamp += $(if $(findstring /,$(IMAGE)),-X $(commands)/install.releaseImage=$(IMA
 generated := apis/v1alpha1/zz_generated.deepcopy.go deploy/crds deploy/local/etcd.mod deploy/local/etcd.sum
 modules := . tools/etcd tools/gen tools/image
 
-.PHONY: build generate assets test lint verify demo e2e e2e-kind image release clean FORCE
+.PHONY: build generate assets test soak lint verify demo e2e e2e-kind image release clean FORCE
 .DELETE_ON_ERROR:
 
 build:
@@ -35,6 +39,9 @@ assets:
 test: assets
 	go test -timeout 20m $(TESTFLAGS) ./...
 	go -C tools/image test ./...
+
+soak: assets
+	go test -count 1 -timeout 0 -v -run TestSoak ./test/faults -args -seed $(SEED) -operations $(OPERATIONS) -faults $(FAULTS)
 
 lint:
 	go vet -tags e2e ./...
