@@ -225,6 +225,7 @@ func (p *Provider) admit(name, id string) error {
 				other.Name, v1alpha1.AnnotationAcceptClusterID, id)
 		}
 		if _, active := p.engaged[other.Name]; active {
+			p.bound[name] = id // so that the other finds its rival
 			p.sessions[other.Name].poke()
 			return problem.ErrPending // until the other has let go
 		}
