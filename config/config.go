@@ -25,11 +25,13 @@ type Settings struct {
 	Workers                int    `mapstructure:"workers"`
 
 	// The rest are the hub's alone.
-	HubName              string `mapstructure:"hub-name"`
-	AllowKubeconfigExec  bool   `mapstructure:"allow-kubeconfig-exec"`
-	AllowKubeconfigFiles bool   `mapstructure:"allow-kubeconfig-files"`
-	WebhookBindAddress   string `mapstructure:"webhook-bind-address"`
-	WebhookURL           string `mapstructure:"webhook-url"`
+	HubName                 string   `mapstructure:"hub-name"`
+	AllowKubeconfigExec     bool     `mapstructure:"allow-kubeconfig-exec"`
+	AllowKubeconfigFiles    bool     `mapstructure:"allow-kubeconfig-files"`
+	WebhookBindAddress      string   `mapstructure:"webhook-bind-address"`
+	WebhookURL              string   `mapstructure:"webhook-url"`
+	DiscoverClusterAPI      []string `mapstructure:"discover-cluster-api"`
+	DiscoverClusterProfiles []string `mapstructure:"discover-cluster-profiles"`
 }
 
 const maxWorkers = 1024
@@ -73,6 +75,8 @@ func HubFlags() *pflag.FlagSet {
 	flags.Bool("allow-kubeconfig-files", false, "let members' kubeconfigs name files of the hub")
 	flags.String("webhook-bind-address", "", "address of the webhook that converts claims; by default :9443 in a pod of the hub, and else a free port on loopback")
 	flags.String("webhook-url", "", "https URL at which the API server reaches that webhook; by default the Service hubsync-hub in a pod of the hub, and else the bound address")
+	flags.StringSlice("discover-cluster-api", nil, "namespaces whose Cluster API Clusters become members")
+	flags.StringSlice("discover-cluster-profiles", nil, "namespaces whose ClusterProfiles become members")
 	return flags
 }
 

@@ -23,6 +23,7 @@ import (
 	"hubsync.dev/hubsync/hub/claims"
 	"hubsync.dev/hubsync/hub/conversion"
 	"hubsync.dev/hubsync/hub/definitions"
+	"hubsync.dev/hubsync/hub/discovery"
 	"hubsync.dev/hubsync/hub/members"
 	"hubsync.dev/hubsync/hub/revisions"
 	"hubsync.dev/hubsync/hub/rollouts"
@@ -42,6 +43,8 @@ type Options struct {
 	Trust   members.Trust
 	Load    *work.Load
 	Webhook conversion.Options
+	// DiscoverClusterAPI and DiscoverClusterProfiles are the namespaces whose clusters become members.
+	DiscoverClusterAPI, DiscoverClusterProfiles []string
 	// Manager holds the options for metrics, probes and leader election.
 	Manager manager.Options
 }
@@ -88,6 +91,7 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Hub, error
 		local.Add(webhook),
 		revisions.Setup(local, revisions.Options{Hub: name, Watches: watches, Catalog: known, InUse: syncer.RevisionsInUse}),
 		tokens.Setup(local),
+		discovery.Setup(local, discovery.Options{Hub: name, Watches: watches, ClusterAPI: options.DiscoverClusterAPI, ClusterProfiles: options.DiscoverClusterProfiles}),
 		local.Add(rollouts.New(rollouts.Options{
 			Hub: name, Watches: watches, Catalog: known, Members: provider, Claims: syncer, Recorder: local.GetEventRecorder("hubsync"),
 		})),

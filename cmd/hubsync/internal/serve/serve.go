@@ -103,6 +103,8 @@ func runHub(ctx context.Context, p process) error {
 		Name: p.HubName, Workers: p.Workers, Load: load, Manager: p.options,
 		Trust:   members.Trust{Exec: p.AllowKubeconfigExec, Files: p.AllowKubeconfigFiles},
 		Webhook: conversion.Options{InCluster: config.InCluster(p.cluster.Host), BindAddress: p.WebhookBindAddress, URL: p.WebhookURL},
+
+		DiscoverClusterAPI: p.DiscoverClusterAPI, DiscoverClusterProfiles: p.DiscoverClusterProfiles,
 	})
 	if err != nil {
 		return err
