@@ -49,7 +49,7 @@ func (w *world) render(s *subject) ([]map[string]any, error) {
 		objects = append(objects, s.composite)
 	}
 	for _, wait := range out.Waiting {
-		w.note("waiting", s.Document, fmt.Sprintf("resource %q: %s", wait.Resource, wait.Reason))
+		w.note("waiting", s.Document, fmt.Sprintf("resources[%s]: %s", wait.Resource, wait.Reason))
 	}
 	for _, o := range out.Objects {
 		objects = append(objects, m.placed(o))
