@@ -7,6 +7,7 @@ IMAGE_ARCHES ?= amd64 arm64
 RELEASE_PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 TESTFLAGS ?=
 DEMOFLAGS ?=
+BENCHFLAGS ?=
 # The seed and the size of the fault run.
 SEED ?= 1
 OPERATIONS ?= 5000
@@ -19,7 +20,7 @@ stamp += $(if $(findstring /,$(IMAGE)),-X $(commands)/install.releaseImage=$(IMA
 generated := apis/v1alpha1/zz_generated.deepcopy.go deploy/crds deploy/local/etcd.mod deploy/local/etcd.sum
 modules := . tools/etcd tools/gen tools/image
 
-.PHONY: build generate assets test soak lint verify demo e2e e2e-kind image release clean FORCE
+.PHONY: build generate assets test soak lint verify bench demo e2e e2e-kind image release clean FORCE
 .DELETE_ON_ERROR:
 
 build:
@@ -56,6 +57,9 @@ verify:
 	tar -cf - $(generated) | tar -xf - -C "$$before" && $(MAKE) --no-print-directory generate && \
 	for path in $(generated); do diff -r "$$before/$$path" $$path || { echo "$$path was stale; commit it"; exit 1; }; done
 	@for module in $(modules); do go -C $$module mod tidy -diff || { echo "run go mod tidy in $$module"; exit 1; }; done
+
+bench: build assets
+	go run ./test/bench $(BENCHFLAGS)
 
 demo: build
 	bin/hubsync demo $(DEMOFLAGS)
