@@ -14,11 +14,15 @@ import (
 	"hubsync.dev/hubsync/cmd/hubsync/internal/approve"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/demo"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/diff"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/drain"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/imports"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/install"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/preview"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/rollout"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/serve"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/status"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/tree"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/version"
 )
 
@@ -55,6 +59,10 @@ func root() *cobra.Command {
 		install.Join(&cluster),
 		install.Unjoin(&cluster),
 		approve.Command(&cluster),
+		tree.Command(&cluster),
+		status.Command(&cluster),
+		drain.Command(&cluster),
+		diff.Command(&cluster),
 		imports.Command(),
 		preview.Command(),
 		demo.Command(),

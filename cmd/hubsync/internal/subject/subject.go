@@ -35,6 +35,7 @@ const (
 // The hub's kinds that commands read as plain objects.
 var (
 	CompositionKind = v1alpha1.GroupVersion.WithKind("Composition")
+	DefinitionKind  = v1alpha1.GroupVersion.WithKind("ClaimDefinition")
 	MemberKind      = v1alpha1.GroupVersion.WithKind("MemberCluster")
 )
 
