@@ -55,12 +55,12 @@ func (r *round) bindNested(m map[string]any) (map[string]any, error) {
 	if child.Depth > MaxDepth || child.Breadth > MaxBreadth {
 		return nil, problem.New(v1alpha1.ReasonRenderFailed, "%s would nest composites more than %d deep or about %d wide; does a composition include itself?", ref, MaxDepth, MaxBreadth)
 	}
-	offer, recipes := composite.Offer{Kind: ref.Kind, Labels: map[string]map[string]string{}}, map[string]v1alpha1.Recipe{}
+	offer, offered := composite.Offer{Kind: ref.Kind, Labels: map[string]map[string]string{}}, map[string]v1alpha1.NestedComposition{}
 	for _, n := range parent.Nested {
 		if n.Composite != ref.GroupKind().String() {
 			continue
 		}
-		offer.Labels[n.Name], recipes[n.Name] = n.Labels, n.Recipe
+		offer.Labels[n.Name], offered[n.Name] = n.Labels, n
 		if n.Default {
 			offer.Default = n.Name
 		}
@@ -77,7 +77,10 @@ func (r *round) bindNested(m map[string]any) (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	child.Recipe = recipes[name]
+	if fault := offered[name].Fault; fault != "" {
+		return nil, problem.New(v1alpha1.ReasonInvalidComposition, "%s", fault)
+	}
+	child.Recipe = offered[name].Recipe
 	if field := pinning(choice, child.Revision, offer.Labels[name]); field != "" {
 		return nil, problem.New(v1alpha1.ReasonRenderFailed, "%s is nested, and so follows the latest revision of the Composition %s; remove its spec.%s", ref, name, field)
 	}

@@ -258,11 +258,29 @@ func (a Applier) Share(ctx context.Context, store *watch.Store, live *kube.Objec
 	if has, _ := extract(live.Content(), ownedBy(live, a.Manager())).(map[string]any); len(body) > 0 && contains(has, body) && contains(body, has) {
 		return live, nil
 	}
+	data, err := kube.Encode(wanted)
+	if err != nil {
+		return live, err
+	}
+	// Having to send the same part again is a repair.
+	past, digest := a.History.of(Target{Ref: live.Ref(), Owner: a.Manager()}), manifest.Hash(string(live.UID), string(data))
+	var moved drift
+	if past.shared == digest {
+		if err := past.backoff(); err != nil {
+			return live, err
+		}
+		moved = driftOf(Restore(wanted), live, a.Manager())
+	}
 	updated, err := a.Apply(ctx, live, wanted)
 	if err != nil {
 		return live, Explain(live.Ref(), err)
 	}
 	store.Wrote(updated)
+	if past.shared = digest; len(moved.lost) > 0 {
+		field, manager := moved.culprit()
+		past.repaired(ctx, live.Ref(), field, manager)
+	}
+	past.save()
 	return updated, nil
 }
 

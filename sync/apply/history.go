@@ -45,7 +45,7 @@ type historyKey struct {
 	id    manifest.ID
 }
 
-// record is the trouble with one object. Objects that have had none are not stored.
+// record is the trouble with one object. Objects that have had none are not stored, unless they are shared.
 type record struct {
 	history *History
 	key     historyKey
@@ -60,6 +60,8 @@ type record struct {
 	repairs    int
 	repairedAt time.Time
 	fight      *problem.Problem
+	// shared is the digest of what Share last sent.
+	shared string
 }
 
 func (h *History) of(t Target) *record {

@@ -69,6 +69,12 @@ func inRegions(t *testing.T, test func(*Scenario)) {
 // defineKind applies a ClaimDefinition in the test's own group, $NS.example.org, given the fields of its spec and status.
 func defineKind(s *Scenario, kind, spec, status, more string) {
 	s.T.Helper()
+	defineComposite(s, kind, spec, status, fmt.Sprintf("claimNames: {kind: %s, plural: %ss}\n%s", kind, strings.ToLower(kind), strings.TrimSpace(more)))
+}
+
+// defineComposite is defineKind for a kind that has no claims.
+func defineComposite(s *Scenario, kind, spec, status, more string) {
+	s.T.Helper()
 	s.Hub.Apply(fmt.Sprintf(`
 apiVersion: hubsync.dev/v1alpha1
 kind: ClaimDefinition
@@ -76,7 +82,6 @@ metadata: {name: x%[2]ss.$NS.example.org}
 spec:
   group: $NS.example.org
   names: {kind: X%[1]s, plural: x%[2]ss}
-  claimNames: {kind: %[1]s, plural: %[2]ss}
   versions:
   - name: v1
     served: true

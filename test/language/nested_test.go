@@ -25,7 +25,7 @@ resources:
   template: {apiVersion: language.example.org/v1, kind: Widget, metadata: {name: leaf, namespace: "${spec.into}"}, spec: {note: `
 	)
 	inRegions(t, func(s *Scenario) {
-		defineKind(s, "Part", "into: {type: string}", "id: {type: string}", "defaultCompositionRef: {name: $NS-leaves}")
+		defineComposite(s, "Part", "into: {type: string}", "id: {type: string}", "defaultCompositionRef: {name: $NS-leaves}")
 		composeKind(s, "Part", "leaves", leaves+"one}}")
 		composeKind(s, "Part", "middle", `
 status: {id: "${resources.inner.status.id}"}
@@ -42,7 +42,10 @@ resources:
     apiVersion: $NS.example.org/v1
     kind: XPart
     metadata: {name: $NS-middle}
-    spec: {into: "${spec.p.into}", compositionRef: {name: $NS-middle}, compositionUpdatePolicy: "${spec.p.?policy}"}` + passOn)
+    spec: {into: "${spec.p.into}", compositionRef: {name: "$NS-${spec.p.?use.orValue('middle')}"}, compositionUpdatePolicy: "${spec.p.?policy}"}` + passOn)
+
+		s.Hub.Apply("{apiVersion: hubsync.dev/v1alpha1, kind: Composition, metadata: {name: $NS-broken}, spec: {compositeTypeRef: {apiVersion: $NS.example.org/v1, kind: XPart}, resources: [{name: empty}]}}")
+		s.Hub.Wait(Composition+"-broken", Because("Ready", "Invalid"))
 
 		// Nesting opens the namespaces that a composite above created, and not those of another.
 		s.Template("resources: [{name: theirs, template: {apiVersion: v1, kind: Namespace, metadata: {name: $NS-theirs}}}]")
@@ -53,6 +56,11 @@ resources:
 
 		s.Claim("p: {into: $NS-made, policy: Manual}")
 		s.Hub.Wait(Claim, Because("Synced", "RenderFailed", "latest revision", "compositionUpdatePolicy"))
+
+		// A broken Composition stops only the composite that chooses it.
+		s.Claim("p: {into: $NS-made, use: broken}")
+		s.Hub.Wait(Claim, Because("Synced", "InvalidComposition", "resources[middle]", "$NS-broken"))
+		s.A.Is(middle, `self.spec.compositionRef.name == "$NS-middle"`)
 
 		s.Claim("p: {into: $NS-made}\nwriteConnectionSecretToRef: {name: connection}")
 		s.Hub.Wait(Claim, Because("Ready", "NotReady", "Widget", "readyWhen"))

@@ -120,5 +120,17 @@ resources:
 		claimKind(s, "Router", "it", "backends: [{name: a, port: 9, ref: {name: b}}]")
 		s.Hub.Wait(router, Ready)
 		s.A.Is(ConfigMap("router"), `self.data.routes == "host-b:9"`)
+
+		// Whoever keeps overwriting the resolved value is named, and no resource sees that value.
+		routes := s.A.Is(ConfigMap("router"))
+		Eventually(s.T, func() error {
+			Must(s.T, s.A.ApplyAs("rival", "{apiVersion: $NS.example.org/v1, kind: XRouter, metadata: {name: "+composite.Name+"}, spec: {backends: [{name: a, host: theirs}]}}"))
+			if status := fmt.Sprint(s.Hub.Get(router).Content()["status"]); !strings.Contains(status, `"rival" keeps changing spec.backends[name="a"].host`) {
+				return fmt.Errorf("no fight in %s", status)
+			}
+			return nil
+		})
+		s.A.Wait(composite.Encode(), `self.spec.backends[0].host == "host-b"`)
+		s.A.Is(ConfigMap("router"), Unchanged(routes))
 	})
 }

@@ -1,6 +1,7 @@
 package language
 
 import (
+	"fmt"
 	"testing"
 
 	. "hubsync.dev/hubsync/test/testbed"
@@ -178,11 +179,16 @@ resources:
 		})
 
 		// A controller that drops an empty map whenever it sees one is given way to.
-		for range 2 {
+		drops := 0
+		Eventually(s.T, func() error {
+			drops++
 			s.A.Patch(widget("it"), "spec: {tags: null}")
-			s.A.Wait(widget("it"), `has(self.spec.tags)`)
-		}
-		writesNothing(s, "/namespaces/$NS/", func() { s.A.Patch(widget("it"), "spec: {tags: null}") })
-		s.Hub.Is(Claim, Ready)
+			nudge(s, Claim, fmt.Sprint("drop-", drops))
+			if spec, _ := s.A.Get(widget("it")).Content()["spec"].(map[string]any); spec["tags"] != nil {
+				return fmt.Errorf("the map is back after %d drops", drops)
+			}
+			return nil
+		})
+		s.A.Holds(s.Composite(Claim), Ready)
 	})
 }
