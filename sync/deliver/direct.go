@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -155,6 +156,9 @@ func (d *Direct) apply(ctx context.Context, pass *watch.Pass[manifest.ID], b *Bu
 	target.UID = d.sighting(b.Owner).uid
 	target.Intent = func(live *kube.Object) (*apply.Intent, error) { return composite.KeepingKinds(b.Composite, live), nil }
 	result, err := d.applier.Ensure(ctx, target)
+	if err != nil && result.Object != nil && strings.Contains(err.Error(), "failed to create typed live object") {
+		err = d.replaceSpec(ctx, store, result.Object, composite.KeepingKinds(b.Composite, result.Object))
+	}
 	if result.Unsure {
 		d.known.Delete(b.Owner)
 	}
@@ -166,6 +170,24 @@ func (d *Direct) apply(ctx context.Context, pass *watch.Pass[manifest.ID], b *Bu
 	}
 	live, passErr := composite.PassOn(ctx, d.applier, store, result.Object, b.Order)
 	return live, errors.Join(err, passErr)
+}
+
+// replaceSpec mends a composite that was stored before a field changed its type. The API server cannot apply anything to that,
+// and drops its managedFields when it is patched, so those are put back.
+func (d *Direct) replaceSpec(ctx context.Context, store *watch.Store, live *kube.Object, in *apply.Intent) error {
+	mended := live
+	for _, operation := range []kube.Operation{
+		{Op: "add", Path: "/spec", Value: in.Manifest["spec"]},
+		{Op: "add", Path: "/metadata/managedFields", Value: live.ManagedFields},
+	} {
+		var err error
+		same := kube.Operation{Op: "test", Path: "/metadata/uid", Value: live.UID}
+		if mended, err = d.cache.Client.Edit(ctx, live.Ref(), kube.Patch{Manager: d.applier.Manager()}, same, operation); err != nil {
+			return apply.Explain(live.Ref(), err)
+		}
+	}
+	store.Wrote(mended)
+	return apply.ErrStale
 }
 
 // observe finds the composite without writing to it, and deletes it if so told. It returns nil if it is gone.
