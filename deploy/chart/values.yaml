@@ -28,3 +28,10 @@ agent:
   replicas: 1
   resources:
     requests: {cpu: 20m, memory: 64Mi}
+
+# With Helm only. Each is off unless it is set.
+# monitoring:
+#   podMonitor: true  # for the Prometheus Operator
+#   rules: true       # a PrometheusRule with the alerts of monitoring/rules.yaml, on the hub
+#   dashboard: true   # a ConfigMap for Grafana's sidecar, on the hub
+#   labels: {release: prometheus}

@@ -1,5 +1,5 @@
 {{/*
-The hubsync binary renders these templates too, all but helm.yaml, with text/template.
+The hubsync binary renders these templates too, all but helm.yaml and monitoring.yaml, with text/template.
 They may use its built-in functions, toJson and .Values, and nothing else of Helm.
 */}}
 {{- define "hubsync.labels" -}}

@@ -10,6 +10,7 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/forecast"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/sandbox"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/subject"
 	"hubsync.dev/hubsync/hub/claims"
 	"hubsync.dev/hubsync/sync/kube"
@@ -28,7 +29,8 @@ type job struct {
 const sideBySide = 8
 
 func (o *options) compare(ctx context.Context, hub *subject.Hub, edits []edit) (*report, error) {
-	now, err := forecast.Load(ctx, hub)
+	frozen := &subject.Hub{Client: hub.Client, Config: sandbox.Snapshot(hub.Config)}
+	now, err := forecast.Load(ctx, frozen)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +47,7 @@ func (o *options) compare(ctx context.Context, hub *subject.Hub, edits []edit) (
 		}
 		edited, r.Hub = append(edited, e.edited), append(r.Hub, hubChange(e)...)
 	}
-	then, err := forecast.Load(ctx, hub, edited...)
+	then, err := forecast.Load(ctx, frozen, edited...)
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,13 @@ func dryRun(ctx context.Context, hub *subject.Hub, ref manifest.Ref, document ma
 	if e.live, err = hub.Get(ctx, ref); err != nil {
 		return e, err
 	}
+	given := (&object{Object: document}).GetAnnotations()
 	document = manifest.Strip(document)
+	for _, key := range []string{v1alpha1.AnnotationPaused, v1alpha1.AnnotationApprove, v1alpha1.AnnotationAbandon} {
+		if value, set := given[key]; set {
+			document = apply.Set(document, value, "metadata", "annotations", key)
+		}
+	}
 	if ref.Namespace != "" {
 		document = apply.Set(document, ref.Namespace, "metadata", "namespace")
 	}

@@ -143,7 +143,9 @@ func (h *Hub) Protected(o *kube.Object, member string) (names []string) {
 	for _, source := range h.catalog.View().Sources {
 		if revision := source.Find(status.Clusters[i].Revision); revision != nil {
 			for _, resource := range revision.Spec.Content.Resources {
-				if resource.Protect {
+				if resource.Protect && resource.When != "" {
+					names = append(names, resource.Name+" (if it exists)")
+				} else if resource.Protect {
 					names = append(names, resource.Name)
 				}
 			}

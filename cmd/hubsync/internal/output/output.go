@@ -56,6 +56,7 @@ func (f Format) Write(out io.Writer, value Printable) error {
 	case YAML:
 		if data, err = json.Marshal(value); err == nil {
 			data, err = yaml.JSONToYAML(escapeJSON(data))
+			data = escapeJSON(data) // the encoder escapes controls, and leaves those that reorder a line
 		}
 	default:
 		page := NewPage(out)

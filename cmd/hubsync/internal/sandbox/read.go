@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,6 +29,12 @@ var (
 func (b *Box) get(c call) (*object, error) {
 	if found, changed := b.changed(c.key); changed || b.mode == Empty {
 		return found, nil
+	}
+	b.mu.Lock()
+	listed := b.listed[c.key]
+	b.mu.Unlock()
+	if listed != nil {
+		return listed, nil
 	}
 	location := path.Join("/api", c.version)
 	if c.Group != "" {
@@ -66,8 +73,16 @@ func (b *Box) list(c call) (any, error) {
 		return nil, err
 	}
 	list.Items = slices.DeleteFunc(list.Items, func(item map[string]any) bool {
-		o := object{Object: item}
-		_, changed := b.changed(key{c.GroupResource, o.GetNamespace(), o.GetName()})
+		o := &object{Object: item}
+		k := key{c.GroupResource, o.GetNamespace(), o.GetName()}
+		if b.mode == ReadOnly {
+			// The items of a built-in kind do not say what they are.
+			item["apiVersion"], item["kind"] = list.APIVersion, cmp.Or(o.GetKind(), strings.TrimSuffix(list.Kind, "List"))
+			b.mu.Lock()
+			b.listed[k] = o
+			b.mu.Unlock()
+		}
+		_, changed := b.changed(k)
 		return changed
 	})
 	keys, objects := b.collection(c.GroupResource)

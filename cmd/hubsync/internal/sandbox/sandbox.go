@@ -66,6 +66,8 @@ type Box struct {
 
 	mu      sync.Mutex
 	changes map[key]*Change
+	// listed holds what a ReadOnly sandbox has listed, which stays as it was then.
+	listed  map[key]*object
 	assumed map[schema.GroupVersionKind]bool
 	writes  int
 }
@@ -82,7 +84,7 @@ func New(config *rest.Config, mode Mode) (*Box, error) {
 	}
 	b := &Box{
 		mode: mode, cluster: direct.HTTP(), host: strings.TrimSuffix(host.String(), "/"),
-		changes: map[key]*Change{}, assumed: map[schema.GroupVersionKind]bool{},
+		changes: map[key]*Change{}, listed: map[key]*object{}, assumed: map[schema.GroupVersionKind]bool{},
 	}
 	b.Config = &rest.Config{Host: "http://sandbox.invalid", Transport: b, QPS: -1}
 	b.Client, err = kube.NewClient(b.Config)
@@ -152,6 +154,8 @@ func (b *Box) RoundTrip(r *http.Request) (*http.Response, error) {
 		return b.send(c)
 	case c.Resource == "":
 		answer, err = b.kinds(c)
+	case r.URL.Query().Get("watch") != "" && b.mode == DryRun && !b.defines(c):
+		return b.send(c) // the cluster refuses a dry run that is based on an old version
 	case r.URL.Query().Get("watch") != "":
 		// The cluster is taken as it was first read, and those who write tell their own stores.
 		silence, end := io.Pipe()
