@@ -68,7 +68,7 @@ func (e *evidence) record(cluster string) Interceptor {
 
 // spellings are a value as it is, as Go prints bytes, and in base64 wherever it may stand in a longer text.
 func spellings(value string) []string {
-	all := []string{value, strings.Trim(fmt.Sprint([]byte(value)), "[]")}
+	all := []string{value, strings.Trim(fmt.Sprintf("%d", []byte(value)), "[]")}
 	for skip := range 3 {
 		rest := value[skip:]
 		all = append(all, base64.StdEncoding.EncodeToString([]byte(rest[:len(rest)/3*3])))
