@@ -74,6 +74,8 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: _test\.go, linters: [gosec]}
+      # Tests read better with the words of test/testbed as their own.
+      - {path: "^test/", linters: [revive, staticcheck], text: "dot.imports"}
       # Constants in a block share its comment.
       - {linters: [revive], text: "^exported: .*(should have comment|should be of the form)"}
 

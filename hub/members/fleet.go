@@ -28,6 +28,9 @@ type Member struct {
 // Ready reports whether the member is known to be reachable.
 func (m *Member) Ready() bool { return m.Probed && m.Fault == nil }
 
+// ClusterID is that of the cluster which the name is bound to, also before the status says so.
+func (m *Member) ClusterID() string { return cmp.Or(m.facts.ID, m.Status.ClusterID) }
+
 // Takes reports whether the member is open to a hub namespace with these labels. A selector that is not valid takes none.
 func (m *Member) Takes(namespace labels.Set) bool {
 	if m.Spec.NamespaceSelector == nil {

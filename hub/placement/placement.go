@@ -141,10 +141,10 @@ func Forgotten(fleet *members.Fleet, recorded v1alpha1.Decision, abandoned []str
 	if m == nil || slices.Contains(abandoned, name) || m.Spec.Leave == v1alpha1.LeaveKeep {
 		return m != nil || slices.Contains(abandoned, name)
 	}
-	return m.Fault != nil && m.Fault.Reason == v1alpha1.ReasonDuplicateCluster && m.Status.ClusterID != "" &&
+	return m.Fault != nil && m.Fault.Reason == v1alpha1.ReasonDuplicateCluster && m.ClusterID() != "" &&
 		slices.ContainsFunc(slices.Concat(recorded.Named, recorded.Selected), func(other string) bool {
 			o := fleet.Get(other)
-			return other != name && o != nil && o.Ready() && o.Status.ClusterID == m.Status.ClusterID
+			return other != name && o != nil && o.Ready() && o.ClusterID() == m.ClusterID()
 		})
 }
 

@@ -25,6 +25,7 @@ func TestIdentity(t *testing.T) {
 	}{
 		{"ANamesakeHubIsRefused", v1alpha1.DefaultHubName, aNamesakeHubIsRefused},
 		{"TwoHubsShareAMember", otherHub, twoHubsShareAMember},
+		{"AMemberRegisteredTwice", otherHub, aMemberRegisteredTwice},
 		{"ARenamedMemberKeepsItsObjects", otherHub, aRenamedMemberKeepsItsObjects},
 		{"AReplacedMemberIsRefusedUntilAccepted", otherHub, aReplacedMemberIsRefusedUntilAccepted},
 		{"WhatVanishesFromTheHubRemovesNothing", otherHub, whatVanishesFromTheHubRemovesNothing},
@@ -119,6 +120,34 @@ func aNamesakeHubIsRefused(s *Scenario) {
 	s.A.Is(ConfigMap("contested"), Unchanged(contested))
 	s.Hub.Is(Member("$A"), Ready)
 	remove(s, both)
+}
+
+func aMemberRegisteredTwice(s *Scenario) {
+	s.Compose(claimMap)
+	s.Claim("")
+	s.Hub.Wait(Claim, Ready)
+	kept := s.A.Is(ConfigMap("it"))
+
+	if _, err := s.Run("join", "again", "--member-kubeconfig", s.A.KubeconfigPath); err == nil || !strings.Contains(err.Error(), "already joined as "+s.A.Name) {
+		s.T.Errorf("joining again under another name: %v", err)
+	}
+	// Its name sorts first, which must not count against who was there first.
+	const twin = "0-$NS"
+	register(s.Hub, twin, s.A.Kubeconfig)
+	s.Hub.Wait(Member(twin), failsWith(v1alpha1.ReasonDuplicateCluster, "$A", v1alpha1.AnnotationAcceptClusterID))
+	s.Claim("placement: {clusterNames: [" + twin + "]}")
+	s.Hub.Wait(Claim, failsWith(v1alpha1.ReasonMemberNotReady, v1alpha1.ReasonDuplicateCluster))
+	s.A.Holds(ConfigMap("it"), Same(kept))
+
+	annotate(s.Hub, Member(twin), v1alpha1.AnnotationAcceptClusterID, idOf(s.A))
+	s.Hub.Wait(Member("$A"), `cond.Ready.status == "False"`)
+	s.Hub.Wait(Claim, Ready)
+	s.A.Is(ConfigMap("it"), Same(kept))
+
+	// Leaving the old name was never an order to empty the cluster, which comes out once that name is in use again.
+	remove(s, Member(twin))
+	s.Hub.Wait(Member("$A"), Ready)
+	s.A.Holds(ConfigMap("it"), Same(kept))
 }
 
 func aRenamedMemberKeepsItsObjects(s *Scenario) {
