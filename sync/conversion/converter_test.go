@@ -209,7 +209,7 @@ func generate(r *rand.Rand, schema *props, depth int) any {
 func sortedNames(schema *props) []string { return slices.Sorted(maps.Keys(schema.Properties)) }
 
 func TestRoundTripsLoseNothing(t *testing.T) {
-	c, r, versions := converter(t), rand.New(rand.NewPCG(4, 2)), []string{"v0", "v1", "v2"} //nolint:gosec // seeded on purpose
+	c, r, versions := converter(t), rand.New(rand.NewPCG(4, 2)), []string{"v0", "v1", "v2"}
 	for i := range 750 {
 		start := versions[i%3]
 		claim := claimOf(t, start, "{}")
@@ -237,7 +237,7 @@ func TestRoundTripsLoseNothing(t *testing.T) {
 
 // Whatever is written through a version reads the same through it, whatever was kept before.
 func TestWritesReadBack(t *testing.T) {
-	c, r := converter(t), rand.New(rand.NewPCG(7, 1)) //nolint:gosec // seeded on purpose
+	c, r := converter(t), rand.New(rand.NewPCG(7, 1))
 	for i := range 500 {
 		version := []string{"v0", "v1"}[i%2]
 		stored := claimOf(t, "v2", "{}")

@@ -122,7 +122,8 @@ func (m *mapping) compile(source string, r rule) (*expr.Expr, error) {
 	e, err := expr.Compile(source, func(ref expr.Ref) (*expr.Type, error) {
 		if ref.Variable == expr.Self {
 			return m.from.typeAt(r.from), nil
-		} else if ref.Variable == expr.Spec {
+		}
+		if ref.Variable == expr.Spec {
 			return m.from.typeAt(fieldpath.Fields("spec")), nil
 		}
 		return nil, errors.New("a conversion sees only self and spec")

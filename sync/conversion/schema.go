@@ -38,7 +38,7 @@ func itemsOf(schema *props) *props {
 
 func schemaAt(schema *props, path fieldpath.Path) (*props, bool) {
 	for _, segment := range path {
-		ok := true
+		var ok bool
 		if schema != nil && schema.Type == "array" {
 			schema, ok = itemsOf(schema), segment.Kind != fieldpath.Field
 		} else {
