@@ -37,8 +37,9 @@ generate: bin/controller-gen
 assets:
 	@go run ./deploy/local/fetch
 
-test: assets
-	go test -timeout 20m $(TESTFLAGS) ./...
+# Go's test cache does not see that the binary under test has changed. The tests mostly wait, so many run at once.
+test: build assets
+	HUBSYNC_TEST_BINARY=$(CURDIR)/bin/hubsync go test -count 1 -parallel 8 -timeout 20m $(TESTFLAGS) ./...
 	go -C tools/image test ./...
 
 soak: assets
