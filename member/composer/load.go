@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/utils/lru"
@@ -57,7 +58,7 @@ func (c *Composer) compile(o *kube.Object) (*recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := append(doc.Spec.Content, doc.Spec.Hubsync.Content...)
+	text := slices.Concat(doc.Spec.Content, doc.Spec.Hubsync.Content)
 	key := sha256.Sum256(append([]byte(doc.Spec.Type.APIVersion+" "), text...))
 	r, ok := byContent.Get(key)
 	if !ok {

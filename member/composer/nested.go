@@ -50,7 +50,7 @@ func (r *round) bindNested(m map[string]any) (map[string]any, error) {
 	child := v1alpha1.Binding{
 		Cluster: parent.Cluster, Claim: parent.Claim, Generated: parent.Generated, Nested: parent.Nested, Connection: true,
 		// Rounding keeps one more sibling from changing all the others.
-		Depth: parent.Depth + 1, Breadth: max(parent.Breadth, 1) << bits.Len(uint(r.nested-1)), //nolint:gosec // at least this one is nested
+		Depth: parent.Depth + 1, Breadth: max(parent.Breadth, 1) << bits.Len(uint(r.nested-1)),
 	}
 	if child.Depth > MaxDepth || child.Breadth > MaxBreadth {
 		return nil, problem.New(v1alpha1.ReasonRenderFailed, "%s would nest composites more than %d deep or about %d wide; does a composition include itself?", ref, MaxDepth, MaxBreadth)

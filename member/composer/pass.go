@@ -127,7 +127,7 @@ func each[T any](items []T, do func(T) error) error {
 			return nil
 		})
 	}
-	return errors.Join(append(errs, group.Wait())...)
+	return errors.Join(group.Wait(), errors.Join(errs...))
 }
 
 // levels splits a sorted list where the level changes.

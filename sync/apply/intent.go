@@ -103,7 +103,7 @@ func Set(m map[string]any, value any, path ...string) map[string]any {
 		inner, _ := m[path[0]].(map[string]any)
 		value = Set(inner, value, path[1:]...)
 	}
-	out[path[0]] = value
+	out[path[0]] = value //nolint:gosec // a path is never empty
 	return out
 }
 

@@ -28,7 +28,7 @@ resources:
 
 		s.Claim("p: {image: two}")
 		s.Hub.Wait(Claim, Because("Synced", "Immutable", "spec.template", "ifImmutable: Recreate"), `cond.Stalled.status == "True"`, `!cond.Synced.message.contains("not-for-status")`)
-		writesNothing(s, "/namespaces/$NS/", func() { nudge(s, Claim, "again") })
+		writesNothing(s, "/namespaces/$NS/", func() { nudge(s, "again") })
 
 		s.Compose(composition("managementPolicies: [Observe, Create, Delete]"))
 		s.Hub.Wait(Claim, Ready)
@@ -79,7 +79,7 @@ resources:
 		s.Claim("p: {v: two}")
 		s.Hub.Wait(Claim, `self.status.clusters[0].resources.map(r, r.name + " " + r.reason) == ["protected RemovalHeld", "theirs Immutable", "volume Immutable"]`,
 			`self.status.clusters[0].resources[2].message.contains("allow Delete")`)
-		writesNothing(s, "/namespaces/$NS/", func() { nudge(s, Claim, "again") })
+		writesNothing(s, "/namespaces/$NS/", func() { nudge(s, "again") })
 		for ref, unchanged := range kept {
 			s.A.Is(ref, unchanged)
 		}

@@ -66,13 +66,13 @@ func inRegions(t *testing.T, test func(*Scenario)) {
 	})
 }
 
-// defineKind applies a ClaimDefinition in the test's own group, $NS.example.org, given the fields of its spec and status.
-func defineKind(s *Scenario, kind, spec, status, more string) {
+// defineKind applies a ClaimDefinition in the test's own group, $NS.example.org, given the fields of its spec.
+func defineKind(s *Scenario, kind, spec, more string) {
 	s.T.Helper()
-	defineComposite(s, kind, spec, status, fmt.Sprintf("claimNames: {kind: %s, plural: %ss}\n%s", kind, strings.ToLower(kind), strings.TrimSpace(more)))
+	defineComposite(s, kind, spec, "", fmt.Sprintf("claimNames: {kind: %s, plural: %ss}\n%s", kind, strings.ToLower(kind), strings.TrimSpace(more)))
 }
 
-// defineComposite is defineKind for a kind that has no claims.
+// defineComposite is defineKind for a kind that has no claims, and has status fields.
 func defineComposite(s *Scenario, kind, spec, status, more string) {
 	s.T.Helper()
 	s.Hub.Apply(fmt.Sprintf(`
@@ -149,10 +149,10 @@ func writesNothing(s *Scenario, path string, do func()) {
 }
 
 // nudge has the composite of the test's claim composed once more.
-func nudge(s *Scenario, claim, word string) {
+func nudge(s *Scenario, word string) {
 	s.T.Helper()
-	s.Hub.Patch(claim, "metadata: {labels: {nudge: "+word+"}}")
-	s.A.Wait(s.Composite(claim), `self.metadata.labels.nudge == "`+word+`"`, `self.status.hubsync.digest == self.metadata.annotations["hubsync.dev/digest"]`)
+	s.Hub.Patch(Claim, "metadata: {labels: {nudge: "+word+"}}")
+	s.A.Wait(s.Composite(Claim), `self.metadata.labels.nudge == "`+word+`"`, `self.status.hubsync.digest == self.metadata.annotations["hubsync.dev/digest"]`)
 }
 
 // rollOut writes the status that a workload's controller would, as these clusters have none.

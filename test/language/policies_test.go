@@ -47,7 +47,7 @@ func TestEveryManagementPolicy(t *testing.T) {
 		s.Claim("p: {v: two}")
 		s.Hub.Wait(Claim, Ready)
 
-		may := func(name, initial string) bool { return strings.Contains(name[strings.Index(name, "-"):], initial) }
+		may := func(name, initial string) bool { return strings.Contains(name[strings.Index(name, "-")+1:], initial) }
 		values := map[string]string{}
 		for name, ours := range made {
 			switch {

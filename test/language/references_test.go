@@ -22,7 +22,7 @@ func thing(name string) string { return "test.example.org/v1/Thing/$NS/" + name 
 func TestReferences(t *testing.T) {
 	inRegions(t, func(s *Scenario) {
 		s.Compose(hosts)
-		defineKind(s, "User", "host: {type: string}, dbRef: "+byName+", dbSelector: "+bySelector, "", `
+		defineKind(s, "User", "host: {type: string}, dbRef: "+byName+", dbSelector: "+bySelector, `
 references:
 - {name: db, kind: Thing.test.example.org, refField: spec.dbRef, selectorField: spec.dbSelector, fromFieldPath: status.s.host, toFieldPath: spec.host}`)
 		composeKind(s, "User", "user", `
@@ -83,7 +83,7 @@ func TestAListItemThatSyncAndTheResolverShare(t *testing.T) {
 	inRegions(t, func(s *Scenario) {
 		s.Compose(hosts)
 		defineKind(s, "Router", `backends: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name], items: {type: object, required: [name, port],
-			properties: {name: {type: string}, port: {type: integer}, host: {type: string}, zone: {type: string}, ref: `+byName+", selector: "+bySelector+"}}}", "", `
+			properties: {name: {type: string}, port: {type: integer}, host: {type: string}, zone: {type: string}, ref: `+byName+", selector: "+bySelector+"}}}", `
 references:
 - name: backends
   kind: Thing.test.example.org

@@ -175,7 +175,7 @@ resources:
 			for _, kind := range []string{"v1/ConfigMap", "v1/Secret", "networking.k8s.io/v1/NetworkPolicy", "v1/ResourceQuota", "language.example.org/v1/Widget"} {
 				s.A.Patch(kind+"/$NS/it", "metadata: {annotations: {example.org/seen: once}}")
 			}
-			nudge(s, Claim, "again")
+			nudge(s, "again")
 		})
 
 		// A controller that drops an empty map whenever it sees one is given way to.
@@ -183,7 +183,7 @@ resources:
 		Eventually(s.T, func() error {
 			drops++
 			s.A.Patch(widget("it"), "spec: {tags: null}")
-			nudge(s, Claim, fmt.Sprint("drop-", drops))
+			nudge(s, fmt.Sprint("drop-", drops))
 			if spec, _ := s.A.Get(widget("it")).Content()["spec"].(map[string]any); spec["tags"] != nil {
 				return fmt.Errorf("the map is back after %d drops", drops)
 			}

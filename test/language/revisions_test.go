@@ -77,7 +77,7 @@ func TestRevisions(t *testing.T) {
 func TestChoosingAComposition(t *testing.T) {
 	inRegions(t, func(s *Scenario) {
 		const onA = "placement: {clusterNames: [$A]}"
-		defineKind(s, "Choice", "", "", "defaultCompositionRef: {name: $NS-plain}\ndefaultCompositionUpdatePolicy: Manual")
+		defineKind(s, "Choice", "", "defaultCompositionRef: {name: $NS-plain}\ndefaultCompositionUpdatePolicy: Manual")
 		composeKind(s, "Choice", "plain", showing("plain"))
 		composeKind(s, "Choice", "gold", showing("gold"))
 		s.Hub.Patch(Composition+"-gold", "metadata: {labels: {tier: gold}}")
@@ -88,7 +88,7 @@ func TestChoosingAComposition(t *testing.T) {
 		o := s.A.Is(ConfigMap("plain"), `self.data.v == "plain"`)
 		s.A.Is(ConfigMap("gold"), `self.data.v == "gold"`)
 
-		defineKind(s, "Choice", "", "", "enforcedCompositionRef: {name: $NS-gold}")
+		defineKind(s, "Choice", "", "enforcedCompositionRef: {name: $NS-gold}")
 		s.A.Wait(ConfigMap("plain"), Same(o), `self.data.v == "gold"`)
 		s.Hub.Wait(claimKind(s, "Choice", "late", "compositionRef: {name: $NS-plain}, "+onA), Ready, `self.spec.compositionRef.name == "$NS-plain"`)
 		s.A.Is(ConfigMap("late"), `self.data.v == "gold"`)

@@ -51,7 +51,7 @@ resources:
 		claim(true, 4, "b", 3) // no autoscaler has come yet, and the default is 1
 		writesNothing(s, "/namespaces/$NS/", func() {
 			scale(s, s.A, app, 7)
-			nudge(s, Claim, "again")
+			nudge(s, "again")
 		})
 		claim(true, 4, "c", 7)
 		claim(false, 4, "c", 4)

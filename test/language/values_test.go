@@ -102,7 +102,7 @@ resources:
 
 func TestConnectionSecret(t *testing.T) {
 	inRegions(t, func(s *Scenario) {
-		defineKind(s, "Store", "", "", "connectionSecretKeys: [host, password, id]")
+		defineKind(s, "Store", "", "connectionSecretKeys: [host, password, id]")
 		composeKind(s, "Store", "store", `
 generated: [{name: password}]
 resources:
