@@ -2,6 +2,7 @@ package diff
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/forecast"
-	"hubsync.dev/hubsync/cmd/hubsync/internal/sandbox"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/subject"
 	"hubsync.dev/hubsync/hub/claims"
 	"hubsync.dev/hubsync/sync/kube"
@@ -29,7 +29,7 @@ type job struct {
 const sideBySide = 8
 
 func (o *options) compare(ctx context.Context, hub *subject.Hub, edits []edit) (*report, error) {
-	frozen := &subject.Hub{Client: hub.Client, Config: sandbox.Snapshot(hub.Config)}
+	frozen := forecast.Freeze(hub)
 	now, err := forecast.Load(ctx, frozen)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,11 @@ func (o *options) compare(ctx context.Context, hub *subject.Hub, edits []edit) (
 	}
 	_ = group.Wait() // each job has its own result
 	r.collect(ids, notes, jobs)
-	return r, context.Cause(ctx)
+	// A member that ran out of time says so in its own result.
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, context.Cause(ctx)
+	}
+	return r, nil
 }
 
 // plan adds the jobs of an object that the files hold or affect, and returns what concerns it as a whole.

@@ -67,7 +67,7 @@ func isOn(d v1alpha1.Decision, member string) bool {
 func plan(ctx context.Context, hub *subject.Hub, tainted *kube.Object) ([]*item, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	future, err := forecast.Load(ctx, hub, tainted)
+	future, err := forecast.Load(ctx, forecast.Freeze(hub), tainted)
 	if err != nil {
 		return nil, err
 	}

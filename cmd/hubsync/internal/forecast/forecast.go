@@ -44,11 +44,19 @@ type Hub struct {
 	preview *claims.Preview
 }
 
+// Frozen is a hub that stays as it is first read. The planner would wait for ever for a catalog that is behind its templates.
+type Frozen struct{ *subject.Hub }
+
+// Freeze makes no request yet.
+func Freeze(live *subject.Hub) Frozen {
+	return Frozen{&subject.Hub{Client: live.Client, Config: sandbox.Snapshot(live.Config)}}
+}
+
 // Load reads a hub, with the edited objects in place of its own. It writes nothing. What it starts ends with ctx.
-func Load(ctx context.Context, live *subject.Hub, edited ...*kube.Object) (h *Hub, err error) {
+func Load(ctx context.Context, live Frozen, edited ...*kube.Object) (h *Hub, err error) {
 	log.SetLogger(logr.Discard())
 	h = &Hub{catalog: catalog.New()}
-	if h.Name, err = reach.HubName(ctx, live); err != nil {
+	if h.Name, err = reach.HubName(ctx, live.Hub); err != nil {
 		return nil, err
 	}
 	if h.box, err = sandbox.New(live.Config, sandbox.ReadOnly); err != nil {

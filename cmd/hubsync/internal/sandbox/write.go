@@ -116,6 +116,7 @@ func (b *Box) patch(c call, live *object) (*object, error) {
 	case live == nil:
 		result.SetUID(uuid.NewUUID())
 		result.SetGeneration(1)
+		result.SetCreationTimestamp(metav1.Now())
 	case result.GetResourceVersion() != live.GetResourceVersion():
 		return nil, apierrors.NewConflict(c.GroupResource, c.name, errors.New("it has another resourceVersion"))
 	case c.subresource == "" && !sameJSON(result.Object["spec"], live.Object["spec"]):
