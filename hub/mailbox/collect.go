@@ -27,7 +27,7 @@ func (m *Mailbox) followed(o *kube.Object) bool {
 // One that a bundle turns out to need is posted again, as its deletion wakes that bundle.
 func (m *Mailbox) collect(ctx context.Context) (time.Duration, error) {
 	if m.deliveries.Err() != nil || m.secrets.Err() != nil {
-		return 0, nil
+		return 0, nil //nolint:nilerr // the watch wakes us when it is back
 	}
 	used, owners := map[string]bool{}, map[string]bool{}
 	var parts []*kube.Object

@@ -145,7 +145,7 @@ func (r *reconciler) report(ctx context.Context, m *Member) (ctrl.Result, error)
 	}
 	memberReady.WithLabelValues(m.Name).Set(ready)
 	if first, count, err := r.usage.Orphans(m.Name); err == nil {
-		status.Orphans, status.OrphanCount = first, int32(min(count, 1<<30)) //nolint:gosec // bounded here
+		status.Orphans, status.OrphanCount = first, int32(min(count, 1<<30))
 	}
 
 	var result ctrl.Result

@@ -63,7 +63,7 @@ func (c *courier) post(ctx context.Context, owner manifest.ID) (time.Duration, e
 		return 0, nil
 	}
 	if c.deliveries.Err() != nil {
-		return time.Second, nil // the hub is away, which the heartbeat reports
+		return time.Second, nil //nolint:nilerr // the hub is away, which the heartbeat reports
 	}
 	a := stored.(*answer)
 	if live.UID != a.delivery || live.Generation != a.status.ObservedGeneration {

@@ -114,7 +114,7 @@ func (c *courier) carry(ctx context.Context, owner manifest.ID) (time.Duration, 
 	c.serve(live.Annotations[deliver.AnnotationHubID])
 	// An order to remove may have been taken back since the hub was last heard.
 	if _, err := pass.Store(deliver.Deliveries(c.Name)); err != nil && delivery.Spec.Action == v1alpha1.ActionRemove {
-		return 0, nil //nolint:nilerr // the watch wakes us when it is back
+		return 0, nil // the watch wakes us when it is back
 	}
 	bundle, err := c.bundle(pass, owner, delivery)
 	var answered deliver.Answer

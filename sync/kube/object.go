@@ -34,7 +34,7 @@ type wireObject struct {
 	APIVersion string            `json:"apiVersion"`
 	Kind       string            `json:"kind"`
 	Metadata   metav1.ObjectMeta `json:"metadata"`
-	Body       jsontext.Value    `json:",embed"`
+	Body       jsontext.Value    `json:",embed"` //nolint:staticcheck // an option of this JSON library
 }
 
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

@@ -127,7 +127,7 @@ func (c *Client) List(ctx context.Context, s Selection) (objects []*Object, reso
 // readList walks a list, and calls item with the decoder in front of each of its items.
 func readList(dec *jsontext.Decoder, meta *metav1.ListMeta, item func() error) error {
 	var refusal error // the decoder would hide it behind the item's place
-	items := json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *listItem) error {
+	items := json.UnmarshalFromFunc(func(*jsontext.Decoder, *listItem) error {
 		refusal = item()
 		return refusal
 	})
@@ -149,7 +149,7 @@ type listItem struct{}
 // Watch hands on each change of a selection after a resourceVersion, until handle fails.
 // It returns nil when the server ends the watch.
 func (c *Client) Watch(ctx context.Context, s Selection, resourceVersion string, handle func(watch.EventType, *Object) error) error {
-	period := WatchPeriod + rand.N(WatchPeriod) //nolint:gosec // only spreads the load
+	period := WatchPeriod + rand.N(WatchPeriod) // spreads the load
 	query := url.Values{
 		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {resourceVersion},
 		"timeoutSeconds": {strconv.Itoa(int(period.Seconds()))},

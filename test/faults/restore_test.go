@@ -16,6 +16,7 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/deploy/local"
+	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
@@ -186,6 +187,17 @@ func TestRestore(t *testing.T) {
 	f.rest()
 	f.looksLike(before, "with an empty hub")
 
+	// Claims from Git have no record of their members, and find them by those orphans.
+	fromGit := slices.Clone(backup)
+	for i, m := range fromGit {
+		if ref := manifest.RefOf(m); ref.Kind == "Thing" && strings.Contains(ref.Name, "counted") {
+			fromGit[i] = apply.Set(apply.Stub(ref), m["spec"], "spec")
+		}
+	}
+	f.load(slices.DeleteFunc(slices.Clone(backup), func(m map[string]any) bool { return m["kind"] != "Secret" }), rng)
+	f.load(fromGit, rng)
+	restored("after a restore from Git")
+
 	// Another cluster becomes the hub, and runs while it is loaded. Agents need its address and a credential.
 	old, oldHub := f.World, f.Hub
 	f.Hub.Kill()
@@ -206,7 +218,6 @@ func TestRestore(t *testing.T) {
 		f.Hub = oldHub
 		f.revive()
 		moveAgents(old)
-		f.load(backup, rng)
 		for _, o := range f.list(f.Hub, things, "$NS") {
 			f.Hub.Delete(o.Ref().Encode())
 		}
