@@ -34,6 +34,10 @@ var memberReady = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOp
 // vacatingInterval is how often a leaving member's claims are counted. That takes no request.
 const vacatingInterval = 200 * time.Millisecond
 
+// orphanInterval is how often orphans are counted again, as a claim that takes one back may change nothing on the member.
+// That takes no request either.
+const orphanInterval = 3 * time.Second
+
 // Setup adds the controller of MemberClusters. changed is called when Fleet has changed, and must not block.
 func (p *Provider) Setup(mgr ctrl.Manager, usage Usage, changed func()) error {
 	p.usage, p.changed = usage, changed
@@ -149,6 +153,9 @@ func (r *reconciler) report(ctx context.Context, m *Member) (ctrl.Result, error)
 	}
 
 	var result ctrl.Result
+	if status.OrphanCount > 0 {
+		result.RequeueAfter = orphanInterval
+	}
 	switch placed, err := r.leaving(m); {
 	case mc.Spec.Leave == "":
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionVacated)
