@@ -60,6 +60,7 @@ linters:
             - {pkg: k8s.io/client-go/kubernetes/fake, desc: test on a real API server (deploy/local)}
     gosec:
       excludes:
+        - G101 # The names of Secrets and of their keys are no credentials.
         - G104 # errcheck does this.
         - G115 # Counts of objects fit an int32.
         - G204 # The demo and the tests start programs.

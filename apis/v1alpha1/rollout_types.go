@@ -124,6 +124,10 @@ type RolloutProgress struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
+	// Fault is why the source as it is now has no release. Target is then the last one that it had.
+	// +optional
+	Fault string `json:"fault,omitempty"`
+
 	// Target is the release of the source as it is now.
 	Target Release `json:"target"`
 
@@ -146,6 +150,11 @@ type RolloutProgress struct {
 	// +listType=atomic
 	// +optional
 	Members []RolloutMember `json:"members,omitempty"`
+
+	// Recovering are the members that were taken back while unhealthy, until they are healthy again.
+	// +listType=atomic
+	// +optional
+	Recovering []RolloutMember `json:"recovering,omitempty"`
 
 	// Waves counts the members of each wave that have something of the source.
 	// +listType=atomic
@@ -186,6 +195,14 @@ type WaveProgress struct {
 	Healthy int32 `json:"healthy"`
 }
 
+// RolloutStatus sums up a rollout for tools that wait.
+type RolloutStatus struct {
+	// Conditions holds Ready.
+	// +listType=atomic
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
 // Rollout is the state of the rollouts of one Composition or ClusterTemplate. hubsync makes them.
 // Its progress is no status, so that backups carry it.
 // +kubebuilder:object:root=true
@@ -201,6 +218,9 @@ type Rollout struct {
 	Spec RolloutSpec `json:"spec"`
 	// Progress is written by the hub.
 	Progress RolloutProgress `json:"progress"`
+	// Status has the condition Ready, which is true while the rollout is complete.
+	// +optional
+	Status RolloutStatus `json:"status,omitzero"`
 }
 
 // RolloutName names the Rollout of a source.

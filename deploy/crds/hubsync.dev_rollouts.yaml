@@ -56,6 +56,10 @@ spec:
           progress:
             description: Progress is written by the hub.
             properties:
+              fault:
+                description: Fault is why the source as it is now has no release.
+                  Target is then the last one that it had.
+                type: string
               members:
                 description: Members are those that have left the stable release.
                 items:
@@ -130,6 +134,53 @@ spec:
                 - revision
                 type: object
                 x-kubernetes-map-type: atomic
+              recovering:
+                description: Recovering are the members that were taken back while
+                  unhealthy, until they are healthy again.
+                items:
+                  description: RolloutMember is a member whose turn has come.
+                  properties:
+                    excused:
+                      description: Excused are hashes of the claims that were unhealthy
+                        there before, and do not count against the rollout either.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    name:
+                      description: Name of the member.
+                      type: string
+                    release:
+                      description: Release is what it was given.
+                      properties:
+                        inputs:
+                          description: Inputs names the Secret in hubsync-system with
+                            a copy of the revision's inputs, if it has any.
+                          type: string
+                        revision:
+                          description: Revision names the CompositionRevision.
+                          type: string
+                      required:
+                      - revision
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    since:
+                      description: Since is when it was given that. Claims that are
+                        newer do not count against the rollout.
+                      format: date-time
+                      type: string
+                    unhealthySince:
+                      description: UnhealthySince is set while it is not healthy with
+                        that release.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - release
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               soakingSince:
                 description: SoakingSince is from when the present wave has been healthy
                   with the target.
@@ -240,6 +291,69 @@ spec:
                 type: object
             required:
             - source
+            type: object
+          status:
+            description: Status has the condition Ready, which is true while the rollout
+              is complete.
+            properties:
+              conditions:
+                description: Conditions holds Ready.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - progress

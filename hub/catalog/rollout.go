@@ -17,6 +17,8 @@ type Rollout struct {
 	Generation int64
 	// Phase is empty while no release can be made. Members then get what they would without a rollout.
 	Phase v1alpha1.RolloutPhase
+	// Fault is why the source as it is now has no release.
+	Fault *problem.Problem
 	// Stopped says why, in the phases Halted and RolledBack.
 	Stopped        string
 	Stable, Target v1alpha1.Release

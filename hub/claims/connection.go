@@ -3,6 +3,7 @@ package claims
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -68,7 +69,9 @@ const foreignRetry = 10 * time.Second
 func connectionData(in *intention, answers map[string]outcome, stored map[string][]byte) map[string][]byte {
 	var chosen []string
 	for member, t := range in.targets {
-		if t.chosen {
+		// A slip that is held must not rename the other members' keys.
+		listed := slices.ContainsFunc(slices.Collect(maps.Keys(stored)), func(key string) bool { return strings.HasPrefix(key, member+".") })
+		if t.chosen || (listed && t.bundle.Action == v1alpha1.ActionObserve) {
 			chosen = append(chosen, member)
 		}
 	}
@@ -79,7 +82,7 @@ func connectionData(in *intention, answers map[string]outcome, stored map[string
 			prefix = ""
 		}
 		answer := answers[member]
-		if len(answer.Details) == 0 && !answer.Ready {
+		if len(answer.Details) == 0 && (!answer.Ready || answer.fault != nil) {
 			for key, value := range stored {
 				if strings.HasPrefix(key, prefix) {
 					data[key] = value

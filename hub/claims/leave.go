@@ -79,7 +79,7 @@ func (p *planning) holdsBack(member string, departure placement.Departure, place
 	// Nothing is lost by leaving a member where it is no healthier than on the others.
 	leaving, answered := p.answers[member]
 	unhealthy := answered && leaving.fault == nil && !leaving.Ready
-	if len(placed.Chosen) == 0 || slices.ContainsFunc(placed.Chosen, func(name string) bool { return !current(name).Ready && !(unhealthy && current(name).Synced) }) {
+	if len(placed.Chosen) == 0 || slices.ContainsFunc(placed.Chosen, func(name string) bool { return !current(name).Ready && (!unhealthy || !current(name).Synced) }) {
 		return wait("this is Ready on the members that take its place")
 	}
 	return nil

@@ -91,7 +91,7 @@ func (l *link) sync(ctx context.Context, id manifest.ID) (time.Duration, error) 
 	l.served.Store(id, true)
 	answer, err := l.transport.Sync(ctx, t.bundle)
 	if ctx.Err() != nil || errors.Is(err, problem.ErrPending) {
-		return apply.RetryOf(err), nil
+		return apply.RetryOf(err), err
 	}
 	o := outcome{key: t.key, Answer: answer, fault: problem.From(err, v1alpha1.ReasonApplyFailed)}
 	if o.fault == nil && !t.bundle.Answered(answer) {

@@ -96,7 +96,7 @@ func (p *planning) placement(references *references) (v1alpha1.Placement, bool) 
 	} else if !p.isTemplate() && p.definition.Spec.DefaultPlacement != nil {
 		given = *p.definition.Spec.DefaultPlacement
 	}
-	if given.ClusterSelector == nil && len(given.ClusterNames) == 0 && (p.isTemplate() || references.any()) {
+	if given.ClusterSelector == nil && len(given.ClusterNames) == 0 && (p.isTemplate() || references.any() || p.unresolved) {
 		given.ClusterSelector = &metav1.LabelSelector{}
 	}
 	return given, own

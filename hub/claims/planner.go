@@ -39,7 +39,9 @@ type planning struct {
 	previous *intention
 	answers  map[string]outcome
 	// unscanned is true until every member has been asked whether it holds the composite.
-	unscanned   bool
+	unscanned bool
+	// unresolved is true if the claim has a reference whose target is not known.
+	unresolved  bool
 	specRefused int64
 
 	next     *intention

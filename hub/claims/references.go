@@ -58,6 +58,7 @@ func (p *planning) references() (*references, error) {
 	for _, r := range p.definition.Spec.References {
 		for _, use := range usesOf(r, content) {
 			if len(found.bound) >= maxReferences {
+				p.unresolved = true
 				return nil, problem.New(v1alpha1.ReasonInvalid, "the claim has more than %d references", maxReferences)
 			}
 			if err := p.bind(found, use, content, selected); err != nil && first == nil {
@@ -65,7 +66,7 @@ func (p *planning) references() (*references, error) {
 			}
 		}
 	}
-	if first != nil {
+	if p.unresolved = first != nil; p.unresolved {
 		return nil, first
 	}
 	p.decision.References = selected
@@ -238,7 +239,8 @@ func (p *planning) referrersOn(member string) []string {
 	}
 	names := p.unplannedReferrers()
 	for _, o := range p.referrers(p.Object) {
-		if (member == "" || records(decisionOf(o), member)) && !((o.Deleting() || member != "") && p.reaches(o, map[manifest.ID]bool{})) {
+		inRing := (o.Deleting() || member != "") && p.reaches(o, map[manifest.ID]bool{})
+		if (member == "" || records(decisionOf(o), member)) && !inRing {
 			names = append(names, o.GVK.Kind+" "+o.Name)
 		}
 	}

@@ -37,6 +37,9 @@ func (p *planning) current(r *recipe, source *catalog.Source) (rolledOut, error)
 		release = rollout.ReleaseFor(r.member.Name, r.member.Labels)
 	}
 	r.releases[source.Source] = release
+	if fault := rollout.Fault; fault != nil && source.Fault == nil {
+		p.next.warning = problem.New(fault.Reason, "the %s %s cannot be rolled out: %s", source.Kind, source.Name, fault.Message)
+	}
 	if source.Kind == v1alpha1.SourceTemplate && (rollout.Phase != v1alpha1.RolloutComplete || rollout.Generation != source.Generation) {
 		p.next.rollout = problem.New(v1alpha1.ReasonRollingOut, `the change is being rolled out; "hubsync rollout status clustertemplate/%s" shows how far`, source.Name)
 		if rollout.Stopped != "" && rollout.Generation == source.Generation {
@@ -87,6 +90,8 @@ func healthFor(r row) (rollouts.Health, string) {
 		return rollouts.Healthy, ""
 	case r.pending:
 		return rollouts.Unknown, r.Message
+	case r.Reason == v1alpha1.ReasonMemberNotReady || r.Reason == v1alpha1.ReasonMemberNotFound:
+		return rollouts.Away, r.Message
 	case slices.Contains(stalling, r.Reason):
 		return rollouts.Failed, r.Message
 	}

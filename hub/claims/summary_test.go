@@ -12,6 +12,7 @@ import (
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/members"
 	"hubsync.dev/hubsync/sync/deliver"
+	"hubsync.dev/hubsync/sync/problem"
 )
 
 func placedOn(names ...string) *intention {
@@ -66,6 +67,14 @@ func TestConnectionData(t *testing.T) {
 	}{
 		"one member":      {members: []string{"a"}, answers: map[string]outcome{"a": gives("1")}, want: data{"password": []byte("1")}},
 		"a silent member": {members: []string{"a"}, stored: data{"password": []byte("0")}, want: data{"password": []byte("0")}},
+		"a failed read": {
+			members: []string{"a"}, stored: data{"password": []byte("0")}, want: data{"password": []byte("0")},
+			answers: map[string]outcome{"a": {Answer: deliver.Answer{Report: v1alpha1.Report{Ready: true}}, fault: problem.New("ApplyFailed", "list")}},
+		},
+		"a held member": {
+			members: []string{"a", "held"}, answers: map[string]outcome{"a": gives("1"), "held": gives("2")},
+			stored: data{"a.password": []byte("0"), "held.password": []byte("0")}, want: data{"a.password": []byte("1"), "held.password": []byte("2")},
+		},
 		"a silent one among several": {
 			members: []string{"a", "b"}, answers: map[string]outcome{"a": gives("1")},
 			stored: data{"a.password": []byte("0"), "b.password": []byte("0"), "left.password": []byte("0")},
@@ -73,7 +82,11 @@ func TestConnectionData(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(c.want, connectionData(placedOn(c.members...), c.answers, c.stored)); diff != "" {
+			in := placedOn(c.members...)
+			if held := in.targets["held"]; held != nil {
+				held.chosen, held.bundle.Action = false, v1alpha1.ActionObserve
+			}
+			if diff := cmp.Diff(c.want, connectionData(in, c.answers, c.stored)); diff != "" {
 				t.Error(diff)
 			}
 		})

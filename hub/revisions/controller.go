@@ -190,8 +190,10 @@ func (r *reconciler) report(ctx context.Context, s source, entry *catalog.Source
 		changed.Status.Revision = latest.Name
 	}
 	fault := entry.Fault
-	if rollout := r.Catalog.View().Rollouts[s.key]; fault == nil && s.Rollout != nil && rollout != nil && rollout.Stopped != "" && rollout.Generation == old.Generation {
-		fault = problem.New(v1alpha1.ReasonRolloutStopped, "the rollout is %s: %s", rollout.Phase, rollout.Stopped)
+	if rollout := r.Catalog.View().Rollouts[s.key]; fault == nil && s.Rollout != nil && rollout != nil && rollout.Generation == old.Generation {
+		if fault = rollout.Fault; fault == nil && rollout.Stopped != "" {
+			fault = problem.New(v1alpha1.ReasonRolloutStopped, "the rollout is %s: %s", rollout.Phase, rollout.Stopped)
+		}
 	}
 	conditions.Set(&changed.Status.Conditions, v1alpha1.ConditionReady, old.Generation, fault)
 	return r.reporter.Write(ctx, old, changed, old.Status.Conditions, changed.Status.Conditions)

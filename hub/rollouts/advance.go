@@ -26,6 +26,8 @@ const (
 	Healthy Health = iota
 	// Unknown has no answer yet.
 	Unknown
+	// Away is on a member that cannot be reached.
+	Away
 	Unhealthy
 	// Failed cannot become healthy without an edit.
 	Failed
@@ -67,6 +69,7 @@ func advance(before v1alpha1.RolloutProgress, in situation) (v1alpha1.RolloutPro
 	for _, m := range s.Members {
 		s.given[m.Name] = &m
 	}
+	s.Recovering = slices.DeleteFunc(s.Recovering, func(m v1alpha1.RolloutMember) bool { return s.health(&m, s.Stable).Health == Healthy })
 	s.retarget()
 	s.obey()
 	if s.Phase == v1alpha1.RolloutProgressing || s.Phase == v1alpha1.RolloutPaused {
@@ -82,9 +85,9 @@ func advance(before v1alpha1.RolloutProgress, in situation) (v1alpha1.RolloutPro
 
 // retarget starts over when the source has changed. Members keep what they have until their turn comes again.
 func (s *stepper) retarget() {
-	switch {
-	case s.latest == s.Target:
-	case s.latest == s.Stable:
+	switch s.latest {
+	case s.Target:
+	case s.Stable:
 		s.Target = s.latest
 		s.reset(v1alpha1.RolloutComplete, "")
 	default:
@@ -92,9 +95,14 @@ func (s *stepper) retarget() {
 	}
 }
 
-// reset puts every member on the stable release.
+// reset puts every member on the stable release, and remembers those that have yet to recover.
 func (s *stepper) reset(phase v1alpha1.RolloutPhase, message string) {
 	s.Phase, s.Message, s.Wave, s.SoakingSince = phase, message, 0, nil
+	for _, name := range slices.Sorted(maps.Keys(s.given)) {
+		if m := s.given[name]; m.UnhealthySince != nil {
+			s.Recovering = append(s.Recovering, *m)
+		}
+	}
 	clear(s.given)
 }
 
@@ -123,15 +131,15 @@ func (s *stepper) updated(member string) bool {
 	return s.given[member] != nil && s.given[member].Release == s.Target
 }
 
-// health returns the worst of what counts on a member that has the target.
-func (s *stepper) health(m *v1alpha1.RolloutMember) Observation {
+// health returns the worst of what counts on a member that is to have a release.
+func (s *stepper) health(m *v1alpha1.RolloutMember, release v1alpha1.Release) Observation {
 	var worst Observation
 	for _, o := range s.survey[m.Name] {
 		if o.Created.After(m.Since.Time) || slices.Contains(m.Excused, o.hash()) {
 			continue
 		}
 		// Health that was reported for another release proves nothing.
-		if o.Release != s.Target {
+		if o.Release != release {
 			o.Health, o.Message = Unknown, "it has not been given the change yet"
 		}
 		if o.Health > worst.Health {
@@ -148,7 +156,7 @@ func (s *stepper) progress() {
 			continue
 		}
 		m := s.given[name]
-		worst := s.health(m)
+		worst := s.health(m, s.Target)
 		switch {
 		case worst.Health == Healthy:
 			m.UnhealthySince = nil
@@ -173,6 +181,7 @@ func (s *stepper) progress() {
 		return
 	}
 	s.Phase = v1alpha1.RolloutProgressing
+	s.Wave = min(s.Wave, int32(len(s.policy.Waves))) // the policy may have lost waves
 	for int(s.Wave) <= len(s.policy.Waves) {
 		if !s.passWave(unhealthy, unknown) {
 			return
@@ -217,14 +226,20 @@ func (s *stepper) wave(i int) v1alpha1.Wave {
 func (s *stepper) passWave(unhealthy, unknown []string) bool {
 	wave := s.wave(int(s.Wave))
 	var due []string
-	size := 0
+	size, reachable := 0, false
 	for _, name := range slices.Sorted(maps.Keys(s.survey)) {
 		if s.waveOf(name) == int(s.Wave) {
 			size++
+			reachable = reachable || slices.ContainsFunc(s.survey[name], func(o Observation) bool { return o.Health != Away })
 		}
 		if s.waveOf(name) <= int(s.Wave) && !s.updated(name) {
 			due = append(due, name)
 		}
+	}
+	// A member that is away counts neither for nor against the change, so a wave of such members has tried nothing.
+	if size > 0 && !reachable {
+		s.SoakingSince, s.Message = nil, fmt.Sprintf("the wave %s waits until one of its members can be reached", wave.Name)
+		return false
 	}
 	limit, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(wave.MaxUnavailable, new(intstr.FromString("100%"))), size, false)
 	// Trouble in a wave that has passed holds up all that follow.
@@ -262,6 +277,10 @@ func (s *stepper) passWave(unhealthy, unknown []string) bool {
 // change of the same rollout has broken is not excused, or a second bad change would pass.
 func (s *stepper) give(member string) bool {
 	earlier := s.given[member]
+	recovering := slices.IndexFunc(s.Recovering, func(m v1alpha1.RolloutMember) bool { return m.Name == member })
+	if recovering >= 0 {
+		earlier = new(s.Recovering[recovering])
+	}
 	m := &v1alpha1.RolloutMember{Name: member, Release: s.Target, Since: *s.stamp(), UnhealthySince: s.stamp()}
 	for _, o := range s.survey[member] {
 		counted := earlier != nil && !o.Created.After(earlier.Since.Time) && !slices.Contains(earlier.Excused, o.hash())
@@ -273,6 +292,9 @@ func (s *stepper) give(member string) bool {
 		}
 	}
 	slices.Sort(m.Excused)
+	if recovering >= 0 {
+		s.Recovering = slices.Delete(s.Recovering, recovering, recovering+1)
+	}
 	s.given[member], s.again = m, problem.Sooner(s.again, time.Millisecond)
 	return true
 }

@@ -120,6 +120,34 @@ func TestFailure(t *testing.T) {
 		s.latest = release("v1")
 		s.after(0, v1alpha1.RolloutComplete, "")
 	})
+	t.Run("nor does it after a rollback", func(t *testing.T) {
+		s := simulate(t, v1alpha1.RolloutPolicy{Waves: canary, OnFailure: v1alpha1.FailureRollback})
+		s.after(0, progressing, "canary=v2 ")
+		s.reports("canary", "v2", Failed)
+		s.after(0, v1alpha1.RolloutRolledBack, "")
+		s.reports("canary", "v1", Unhealthy)
+		s.spec.Request = v1alpha1.RequestRetry
+		s.after(0, progressing, "canary=v2 ")
+		s.reports("canary", "v2", Failed)
+		s.after(0, v1alpha1.RolloutRolledBack, "")
+		s.reports("canary", "v1", Healthy)
+		if s.after(0, v1alpha1.RolloutRolledBack, ""); len(s.progress.Recovering) > 0 {
+			t.Errorf("%v is still recovering", s.progress.Recovering)
+		}
+	})
+	t.Run("a canary that is away passes nothing", func(t *testing.T) {
+		s := simulate(t, v1alpha1.RolloutPolicy{Waves: canary})
+		s.reports("canary", "v1", Away)
+		s.after(0, progressing, "")
+		s.after(time.Hour, progressing, "")
+		s.reports("canary", "v1", Healthy)
+		s.after(0, progressing, "canary=v2 ")
+	})
+	t.Run("taking waves out of the policy skips no check", func(t *testing.T) {
+		s := simulate(t, v1alpha1.RolloutPolicy{Waves: canary})
+		s.progress.Target, s.progress.Phase, s.progress.Wave = release("v2"), progressing, 5
+		s.after(0, progressing, "a=v2 b=v2 c=v2 canary=v2 ")
+	})
 	t.Run("what was unhealthy before, or came later, does not count", func(t *testing.T) {
 		s := simulate(t, v1alpha1.RolloutPolicy{Waves: canary})
 		s.reports("canary", "v1", Unhealthy)

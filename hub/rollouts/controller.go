@@ -3,6 +3,7 @@
 package rollouts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -95,6 +96,7 @@ func (c *Controller) wakeAll() {
 type state struct {
 	Spec     v1alpha1.RolloutSpec     `json:"spec"`
 	Progress v1alpha1.RolloutProgress `json:"progress"`
+	Status   v1alpha1.RolloutStatus   `json:"status"`
 }
 
 // step is one round of work on one rollout.
@@ -105,6 +107,8 @@ type step struct {
 	watches *watch.Pass[v1alpha1.Source]
 	store   *watch.Store
 	live    *kube.Object
+	// fault is why the source as it is now has no release.
+	fault *problem.Problem
 	state
 }
 
@@ -159,8 +163,10 @@ func (s *step) run(ctx context.Context) (time.Duration, error) {
 	if err == nil {
 		latest, err = s.release(ctx, s.source.Latest())
 	}
+	s.fault = s.source.Fault
 	if _, lasting := errors.AsType[*problem.Problem](err); lasting {
-		// The source or its inputs are at fault, which the claims report. What can be undone still can.
+		// The source or its inputs are at fault. What can be undone still can.
+		s.fault = cmp.Or(s.fault, problem.From(err, ""))
 		if latest = s.Progress.Target; s.live == nil || waves == nil {
 			return 0, s.publish(latest)
 		}
@@ -174,12 +180,11 @@ func (s *step) run(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	in := situation{policy: *s.source.Rollout, spec: s.Spec, latest: latest, now: time.Now()}
-	after, again := before, resurvey
+	after, again := before, time.Duration(0)
 	switch {
 	case s.live == nil:
 		again = time.Millisecond // nothing can be surveyed before the first state is published
-	case before.Phase == v1alpha1.RolloutComplete && latest == before.Target && s.Spec.Request == "":
-		again = 0
+	case before.Phase == v1alpha1.RolloutComplete && latest == before.Target && s.Spec.Request == "" && len(before.Recovering) == 0:
 	default:
 		// Claims are planned by the stored state first, as the survey is of what that gives them.
 		if err := s.publish(latest); err != nil {
@@ -188,12 +193,15 @@ func (s *step) run(ctx context.Context) (time.Duration, error) {
 		if err := s.survey(&in, waves); err != nil {
 			return 0, err
 		}
-		if after, again = advance(before, in); after.Phase == v1alpha1.RolloutProgressing || after.Phase == v1alpha1.RolloutPaused {
+		if after, again = advance(before, in); after.Phase == v1alpha1.RolloutProgressing || after.Phase == v1alpha1.RolloutPaused || len(after.Recovering) > 0 {
 			again = problem.Sooner(again, resurvey)
 		}
 	}
 	if after.Target == latest {
 		after.SourceGeneration = s.source.Generation
+	}
+	if after.Fault = ""; s.fault != nil {
+		after.Fault = s.fault.Message
 	}
 	// The state is stored before any member gets what it says.
 	if err := s.write(ctx, after); err != nil {
@@ -235,8 +243,13 @@ func (s *step) write(ctx context.Context, progress v1alpha1.RolloutProgress) err
 	if s.live != nil && s.Spec.Request == "" && equality.Semantic.DeepEqual(progress, s.Progress) {
 		return nil
 	}
-	next := state{Spec: s.Spec, Progress: progress}
+	next := state{Spec: s.Spec, Progress: progress, Status: *s.Status.DeepCopy()}
 	next.Spec.Request = ""
+	fault := s.fault
+	if fault == nil && progress.Phase != v1alpha1.RolloutComplete {
+		fault = problem.New(string(progress.Phase), "%s", progress.Message)
+	}
+	conditions.Set(&next.Status.Conditions, v1alpha1.ConditionReady, 0, fault)
 	ref := manifest.Ref{GroupVersionKind: v1alpha1.RolloutKind, Name: s.key.RolloutName()}
 	var written *kube.Object
 	var err error
@@ -249,7 +262,8 @@ func (s *step) write(ctx context.Context, progress v1alpha1.RolloutProgress) err
 	} else {
 		written, err = s.Watches.Client.Edit(ctx, ref, kube.Patch{Manager: v1alpha1.HubFieldManager},
 			kube.Operation{Op: "replace", Path: "/metadata/resourceVersion", Value: s.live.ResourceVersion},
-			kube.Operation{Op: "add", Path: "/spec", Value: next.Spec}, kube.Operation{Op: "add", Path: "/progress", Value: next.Progress})
+			kube.Operation{Op: "add", Path: "/spec", Value: next.Spec}, kube.Operation{Op: "add", Path: "/progress", Value: next.Progress},
+			kube.Operation{Op: "add", Path: "/status", Value: next.Status})
 	}
 	if err != nil {
 		return err
@@ -291,7 +305,7 @@ func releases(p v1alpha1.RolloutProgress) []v1alpha1.Release {
 // publish tells the claims which member has what, if that has changed.
 func (s *step) publish(latest v1alpha1.Release) error {
 	p := s.Progress
-	next := &catalog.Rollout{Phase: p.Phase, Stable: p.Stable, Target: p.Target, Members: map[string]v1alpha1.Release{}}
+	next := &catalog.Rollout{Fault: s.fault, Phase: p.Phase, Stable: p.Stable, Target: p.Target, Members: map[string]v1alpha1.Release{}}
 	if latest == p.Target {
 		next.Generation = s.source.Generation
 	}
@@ -313,7 +327,7 @@ func (s *step) publish(latest v1alpha1.Release) error {
 	}
 	old := s.Catalog.View().Rollouts[s.key]
 	if old == nil || old.Generation != next.Generation || old.Phase != next.Phase || old.Stopped != next.Stopped || old.Stable != next.Stable || old.Target != next.Target ||
-		len(old.Passed) != len(next.Passed) || !maps.Equal(old.Members, next.Members) || !slices.Equal(old.Kept, next.Kept) ||
+		!equality.Semantic.DeepEqual(old.Fault, next.Fault) || len(old.Passed) != len(next.Passed) || !maps.Equal(old.Members, next.Members) || !slices.Equal(old.Kept, next.Kept) ||
 		!maps.EqualFunc(old.Inputs, next.Inputs, func(a, b *apply.Intent) bool { return a.Digest == b.Digest }) {
 		s.Catalog.SetRollout(s.key, next)
 	}

@@ -16,7 +16,7 @@ var ErrPending = errors.New("not known yet")
 const maxMessage = 1000
 
 // Problem is a fault that users should see.
-type Problem struct {
+type Problem struct { //nolint:errname // it is data for a condition as much as an error
 	Reason  string
 	Message string
 	// Retry is when to look again. Zero means that only a change, which a watch reports, can help.

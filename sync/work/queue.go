@@ -91,7 +91,7 @@ func (q *Queue[K]) reconcile(ctx context.Context, key K) (reconcile.Result, erro
 	case err == nil, errors.Is(err, problem.ErrPending):
 		return reconcile.Result{RequeueAfter: after}, nil
 	case ctx.Err() != nil:
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, nil //nolint:nilerr // the queue is stopping, and so are its requests
 	case apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: 50 * time.Millisecond}, nil // the watch is about to bring the newer version
 	}

@@ -170,3 +170,17 @@ func TestUnusedPartsAreCollected(t *testing.T) {
 		copies(0)
 	})
 }
+
+func TestDeletionInATerminatingNamespace(t *testing.T) {
+	stage.Each(t, func(s *Scenario) {
+		s.Compose(oneMap + "connectionDetails: {a: b}")
+		s.Claim("writeConnectionSecretToRef: {name: details}")
+		s.Hub.Wait(Claim, Ready)
+		s.Hub.Delete("v1/Namespace//$NS")
+		s.A.Delete("v1/Namespace//$NS")
+		s.Hub.Delete(Claim) // as the namespace controller would
+		s.Hub.WaitGone(Claim)
+		s.Hub.Absent("v1/Secret/$NS/details")
+		s.A.Absent(ConfigMap("it"))
+	})
+}

@@ -48,6 +48,15 @@ resources:
 			s.T.Errorf("the resolved field has the managers %q, not only %q", writers, want)
 		}
 
+		// A mistyped name takes the claim off none of the members that it has followed its target to.
+		s.NamedClaim("wide", "p: {host: wide}\nplacement: {clusterNames: [$A, $B]}")
+		follower := claimKind(s, "User", "follower", "dbRef: {name: wide}, placement: {onUnselect: Remove}")
+		s.Hub.Wait(follower, Ready, "self.status.readyClusters == 2")
+		s.Hub.Patch(follower, "spec: {dbRef: {name: wdie}}")
+		s.Hub.Wait(follower, Because("Ready", "UnresolvedReference", "wdie"), "self.status.placedClusters == 2")
+		s.A.Is(ConfigMap("follower"))
+		s.B.Is(ConfigMap("follower"))
+
 		// A selector keeps its choice, also when another comes to match.
 		s.Hub.Patch(thing("second"), "metadata: {labels: {role: db}}")
 		selecting := claimKind(s, "User", "selecting", "dbSelector: {matchLabels: {role: db}}")

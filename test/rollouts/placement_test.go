@@ -66,3 +66,34 @@ func TestRequiredTemplatesAndFailover(t *testing.T) {
 		})
 	}
 }
+
+// TestAMemberArrivesMidway runs alone, as it taints members. Taking a taint off brings a member to the claims that lack a toleration.
+func TestAMemberArrivesMidway(t *testing.T) {
+	for _, mode := range Modes {
+		t.Run(string(mode), func(t *testing.T) {
+			f := newFleet(t, mode)
+			first, later := f.rest[len(f.rest)-1], f.B
+			taint := func(taints string) {
+				for _, member := range []View{first, later} {
+					f.Hub.Patch(Member(member.Name), "spec: {taints: "+taints+"}")
+					f.Hub.Wait(Member(member.Name), Ready)
+				}
+			}
+			taint("[{key: new, effect: NoSchedule}]")
+			defer taint("null")
+			policy := "{waves: [{name: first, clusterSelector: {matchLabels: {name: " + first.Name + "}}}, " + canary + "}]}"
+			f.Compose(edition("good", policy))
+			f.Claim(everywhere)
+			f.Hub.Wait(Claim, Ready, "self.status.readyClusters == 3")
+			f.NamedClaim("tolerant", "placement: {clusterNames: [$B], tolerations: [{key: new, operator: Exists}]}")
+			later.Wait(ConfigMap("tolerant"))
+
+			f.Compose(edition("next", policy))
+			f.A.Wait(ConfigMap("it"), has("next"))
+			taint("null")
+			first.Wait(ConfigMap("it"), has("next"))
+			later.Wait(ConfigMap("it"))
+			later.Is(ConfigMap("it"), has("good"))
+		})
+	}
+}

@@ -122,6 +122,16 @@ func TestABadRevisionStopsAtTheCanary(t *testing.T) {
 		}
 		f.restHave("it", "good2")
 
+		// An edit that cannot be rolled out is not taken for done.
+		f.Compose("inputs: [{name: in1, secretRef: {name: absent}}]\n" + edition("good3", policy("Rollback", "10m")))
+		f.Hub.Wait(Claim, Because("Synced", "InputNotFound", "absent"))
+		f.Hub.Wait(Composition, Because("Ready", "InputNotFound"))
+		if out, err := f.Run("rollout", "status", f.Expand("composition/$NS")); err == nil || !strings.Contains(err.Error(), "absent") {
+			f.T.Errorf("rollout status gave %v and\n%s", err, out)
+		}
+		f.Compose(edition("good2", policy("Rollback", "10m")))
+		f.Hub.Wait(rollout, Ready)
+
 		f.CLI("rollout", "undo", "composition/$NS")
 		f.B.Wait(ConfigMap("it"), has("good1"))
 		f.CLI("rollout", "resume", "composition/$NS")

@@ -164,7 +164,9 @@ func (s *Scenario) Recover() {
 	}
 }
 
-func indent(text string) string { return "  " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n  ") }
+func indent(text string) string {
+	return "  " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n  ")
+}
 
 // Compose applies the test's Composition for Things, given the rest of its spec, and waits until the hub has looked at it.
 func (s *Scenario) Compose(spec string) {

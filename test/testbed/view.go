@@ -205,7 +205,9 @@ func Because(condition, reason string, words ...string) string {
 }
 
 // Same is the expression for the very object that o is.
-func Same(o *kube.Object) string { return fmt.Sprintf(`self.metadata.uid == %q && !has(self.metadata.deletionTimestamp)`, o.UID) }
+func Same(o *kube.Object) string {
+	return fmt.Sprintf(`self.metadata.uid == %q && !has(self.metadata.deletionTimestamp)`, o.UID)
+}
 
 // Unchanged is the expression for the very version that o is.
 func Unchanged(o *kube.Object) string {

@@ -112,8 +112,8 @@ func (h *Hub) revise(ctx context.Context, edited []*kube.Object) error {
 			return fmt.Errorf("%s: %w", o.Ref(), err)
 		}
 		revised := *source
-		earlier := slices.DeleteFunc(slices.Clone(source.Revisions), func(r *catalog.Revision) bool { return r.Name == draft.Name })
-		revised.Revisions, revised.Fault = append(earlier, catalog.NewRevision(h.Name, draft)), nil
+		revised.Revisions = slices.DeleteFunc(slices.Clone(source.Revisions), func(r *catalog.Revision) bool { return r.Name == draft.Name })
+		revised.Revisions, revised.Fault = append(revised.Revisions, catalog.NewRevision(h.Name, draft)), nil
 		h.catalog.SetSource(source.Source, &revised)
 	}
 	return nil

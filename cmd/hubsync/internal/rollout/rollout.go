@@ -64,7 +64,8 @@ func status(cluster *cli.Cluster) *cobra.Command {
 	cmd := newCommand(cluster, "status", "Show a rollout's progress until it ends")
 	cmd.Long = `Show a rollout's progress, wave by wave, until it ends.
 
-Exit codes: 0 it is complete, or --watch=false found it under way; 1 it is halted, rolled back or paused, or an error.`
+Exit codes: 0 it is complete, or --watch=false found it under way; 1 it is halted, rolled back or paused,
+the source is not valid, or an error.`
 	cmd.Example += "\n  hubsync rollout status clustertemplate/baseline --watch=false -o json"
 	format := output.AddFlag(cmd)
 	follow := cmd.Flags().BoolP("watch", "w", true, "show each change until the rollout ends")
@@ -82,6 +83,9 @@ Exit codes: 0 it is complete, or --watch=false found it under way; 1 it is halte
 			if err := format.Write(cmd.OutOrStdout(), shown); err != nil {
 				return err
 			}
+			if r.Progress.Fault != "" {
+				return fmt.Errorf("the source as it is now cannot be rolled out: %s", output.Safe(r.Progress.Fault))
+			}
 			if phase := r.Progress.Phase; phase != v1alpha1.RolloutComplete && phase != v1alpha1.RolloutProgressing {
 				return cli.ExitError{Code: 1}
 			} else if phase == v1alpha1.RolloutComplete || !*follow {
@@ -89,7 +93,7 @@ Exit codes: 0 it is complete, or --watch=false found it under way; 1 it is halte
 			}
 			r, err = f.until(ctx, func(next *v1alpha1.Rollout) bool {
 				p, was := next.Progress, shown.RolloutProgress
-				return p.Phase != was.Phase || p.Message != was.Message || !equality.Semantic.DeepEqual(p.Waves, was.Waves)
+				return p.Phase != was.Phase || p.Fault != was.Fault || p.Message != was.Message || !equality.Semantic.DeepEqual(p.Waves, was.Waves)
 			})
 		}
 		return err
@@ -200,6 +204,10 @@ type report struct{ v1alpha1.RolloutProgress }
 
 // Print shows the phase and the waves.
 func (r report) Print(page *output.Page) {
+	if r.Phase == v1alpha1.RolloutComplete && r.Fault != "" {
+		page.Line(output.Red.Text("Not started"), output.Plain.Textf(": every member keeps %s", r.Stable.Revision))
+		return
+	}
 	if r.Phase == v1alpha1.RolloutComplete {
 		page.Line(output.Green.Text("Complete"), output.Plain.Textf(": every member is given %s", r.Stable.Revision))
 		return

@@ -97,7 +97,7 @@ func (b *Box) list(c call) (any, error) {
 
 // defines reports whether the CRD of a call's resource has been written here.
 func (b *Box) defines(c call) bool {
-	crd, _ := b.changed(key{GroupResource: crds, name: c.GroupResource.String()})
+	crd, _ := b.changed(key{GroupResource: crds, name: c.String()})
 	return crd != nil
 }
 
