@@ -87,7 +87,8 @@ func (a Applier) Owns(live *kube.Object, owner string, known types.UID) bool {
 	if hub, ok := live.Labels[v1alpha1.LabelHub]; ok && hub != a.Hub && live.UID != known {
 		return false
 	}
-	applied := len(Managers(live, a.Role)) > 0
+	// The API server drops the managedFields of a composite that no longer fits its schema, until sync has put them back.
+	applied := len(Managers(live, a.Role)) > 0 || (a.Role == v1alpha1.RoleSync && len(live.ManagedFields) == 0 && !Copied(live))
 	switch live.Owner() {
 	case owner:
 		// A backup of the hub is loaded under any manager, and has only the marks to go by.

@@ -32,10 +32,10 @@ rules:
   resources: [secrets]
   resourceNames: [hubsync-agent]
   verbs: [get, list, watch, patch]
-# The agent stands by while a hub holds its Lease for Push mode.
+# The agent stands by while a hub holds its Lease for Push mode, and otherwise holds that Lease for its hub.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, create, patch]
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
