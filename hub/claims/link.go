@@ -31,12 +31,8 @@ type link struct {
 	served sync.Map
 }
 
-const (
-	// agentWorkers is fewer, as all of them write to the hub.
-	agentWorkers = 4
-	// listDelay lets one count of orphans serve a burst of changes.
-	listDelay = 2 * time.Second
-)
+// listDelay lets one count of orphans serve a burst of changes.
+const listDelay = 2 * time.Second
 
 // Engage implements multicluster.Aware. It never blocks.
 func (c *Controller) Engage(ctx context.Context, name multicluster.ClusterName, cl cluster.Cluster) error {
@@ -44,11 +40,8 @@ func (c *Controller) Engage(ctx context.Context, name multicluster.ClusterName, 
 	if !ok {
 		return fmt.Errorf("the cluster %s has no transport", name)
 	}
-	l, workers := &link{Controller: c, member: string(name)}, c.Workers
-	if member.Watches() == nil {
-		workers = min(workers, agentWorkers)
-	}
-	l.queue = work.NewQueue("deliver", workers, l.sync)
+	l := &link{Controller: c, member: string(name)}
+	l.queue = work.NewQueue("deliver", c.Workers, l.sync)
 	l.lister = work.NewTask("orphans", func(context.Context) (time.Duration, error) {
 		c.Members.Wake(l.member)
 		return 0, nil

@@ -27,8 +27,8 @@ const (
 	grace = 3 * time.Second
 	// faultGrace lets a claim wait for the Composition or reference that is applied in the same breath.
 	faultGrace = 500 * time.Millisecond
-	// busyGrace is the same while the hub is busy delivering, and startGrace while it is still connecting to members.
-	busyGrace  = 2 * time.Minute
+	// busyGrace is the same during and after a burst of deliveries, and startGrace while it is still connecting to members.
+	busyGrace  = 30 * time.Second
 	startGrace = 30 * time.Second
 	// perMember spaces the status writes of an object on many members, so that they do not grow with the square of the fleet.
 	perMember = 5 * time.Millisecond
@@ -105,7 +105,7 @@ func (c *Controller) draftReport(id manifest.ID, p *plan, extra *problem.Problem
 	p.health = healthOf(r.SyncStatus)
 	patience := time.Duration(0)
 	switch {
-	case !r.settled && c.Load.Busy():
+	case !r.settled && c.Load.Draining():
 		return r, min(time.Until(p.changed.Add(busyGrace)), time.Second), nil
 	case !r.settled && r.before.ObservedGeneration == live.Generation && time.Since(c.started) < startGrace && !r.hasNews():
 		return r, time.Second, nil // what the last hub process wrote stands until the members have answered

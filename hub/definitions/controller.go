@@ -57,7 +57,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		applier: apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()},
 		keeper:  apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()},
 	}
-	r.holds = watch.NewHolds(options.Watches, r.waker.Wake, nil)
+	r.holds = watch.NewHolds(options.Watches, r.waker.Wake, func(before, after *kube.Object) { composite.Redefine(options.Watches, before, after) })
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ClaimDefinition{}).
 		WatchesRawSource(&r.waker).

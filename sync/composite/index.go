@@ -48,8 +48,11 @@ func NewIndex(cache *watch.Cache, hub string, handler watch.Handler) *Index {
 func (x *Index) Start() {
 	x.mu.Lock()
 	x.crds, _ = x.cache.Subscribe(Managed(manifest.CRDKind, x.hub), watch.Handler{
-		Changed: func(before, after *kube.Object) { x.follow(watch.Latest(before, after).Name) },
-		State:   x.handler.State,
+		Changed: func(before, after *kube.Object) {
+			Redefine(x.cache, before, after)
+			x.follow(watch.Latest(before, after).Name)
+		},
+		State: x.handler.State,
 	})
 	templates := x.add("", v1alpha1.TemplateInstanceKind)
 	x.mu.Unlock()

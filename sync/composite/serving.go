@@ -7,7 +7,9 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/kube"
+	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
+	"hubsync.dev/hubsync/sync/watch"
 )
 
 // Serving is what a live CRD says of its kind.
@@ -59,4 +61,13 @@ func KindOfCRD(crd map[string]any) schema.GroupKind {
 	group, _, _ := unstructured.NestedString(crd, "spec", "group")
 	kind, _, _ := unstructured.NestedString(crd, "spec", "names", "kind")
 	return schema.GroupKind{Group: group, Kind: kind}
+}
+
+// Redefine tells the watches of a change in a store, if that is a change of how a CRD's kind reads.
+func Redefine(cache *watch.Cache, before, after *kube.Object) {
+	if before == nil || before.GVK != manifest.CRDKind || (after != nil && after.UID == before.UID && after.Generation == before.Generation) {
+		return
+	}
+	serving, _ := ReadCRD(before) // its kind is known whether or not it was served
+	cache.Redefined(serving.Kind().GroupKind())
 }

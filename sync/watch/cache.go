@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"hubsync.dev/hubsync/sync/kube"
 )
 
@@ -52,6 +54,18 @@ func (c *Cache) Subscribe(selection kube.Selection, handler Handler) (store *Sto
 	defer r.store.mu.Unlock()
 	r.store.handlers = append(slices.Clone(r.store.handlers), &handler)
 	return r.store, func() { c.unsubscribe(r, &handler) }
+}
+
+// Redefined starts the watches on a kind anew. For some seconds after a CRD has changed, or was deleted and made again,
+// a watch that is open goes on reading objects by the old schema, and so without their new fields.
+func (c *Cache) Redefined(kind schema.GroupKind) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for selection, r := range c.running {
+		if selection.GVK.GroupKind() == kind {
+			r.store.restart()
+		}
+	}
 }
 
 func (c *Cache) unsubscribe(r *running, handler *Handler) {

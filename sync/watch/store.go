@@ -4,6 +4,7 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,7 +43,8 @@ type Store struct {
 	seen     uint64        // how far the watch has come
 	size     int64
 	err      error
-	handlers []*Handler // replaced, never changed
+	abort    context.CancelCauseFunc // ends the present list and watch
+	handlers []*Handler              // replaced, never changed
 }
 
 // grave is the last that was known of an object which we deleted.
@@ -246,7 +248,16 @@ func (s *Store) run(ctx context.Context, client *kube.Client) {
 	delay := backoff
 	for ctx.Err() == nil {
 		started := time.Now()
-		err := s.follow(ctx, client)
+		attempt, abort := context.WithCancelCause(ctx)
+		s.mu.Lock()
+		s.abort = abort
+		s.mu.Unlock()
+		err := s.follow(attempt, client)
+		if abort(nil); errors.Is(context.Cause(attempt), errRedefined) {
+			s.setErr(problem.ErrPending)
+			delay = backoff
+			delay.Step() // the longer wait leaves the API server time to take up the new CRD
+		}
 		logr.FromContextOrDiscard(ctx).V(1).Info("A watch ended", "kind", s.selection.GVK.Kind, "cause", err)
 		if s.Err() == nil && time.Since(started) > backoff.Cap {
 			delay = backoff
@@ -255,6 +266,17 @@ func (s *Store) run(ctx context.Context, client *kube.Client) {
 		case <-ctx.Done():
 		case <-time.After(delay.Step()):
 		}
+	}
+}
+
+var errRedefined = errors.New("the kind's CRD has changed")
+
+// restart drops the watch, and has the store filled again.
+func (s *Store) restart() {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.abort != nil {
+		s.abort(errRedefined)
 	}
 }
 

@@ -7,9 +7,11 @@ import (
 )
 
 const (
-	// A process is busy while its last busyWrites deliveries lie within busyWindow. One claim alone stays below that.
-	busyWrites = 12
-	busyWindow = 100 * time.Millisecond
+	// A process is busy while its last busyWrites deliveries lie within busyWindow, which one claim alone
+	// does not come to, and until there has been none for a lull. The window is long because a saturated API server is slow.
+	busyWrites = 16
+	busyWindow = time.Second
+	lull       = 150 * time.Millisecond
 	// MaxYield is the longest that a status gives way to delivery.
 	MaxYield = 5 * time.Second
 )
@@ -20,6 +22,8 @@ type Load struct {
 	mu     sync.Mutex
 	writes [busyWrites]time.Time
 	oldest int
+	// burst is when the process was last busy.
+	burst time.Time
 }
 
 // Delivered counts a write.
@@ -30,11 +34,20 @@ func (l *Load) Delivered() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.writes[l.oldest] = time.Now()
-	l.oldest = (l.oldest + 1) % busyWrites
+	if l.oldest = (l.oldest + 1) % busyWrites; time.Since(l.writes[l.oldest]) < busyWindow {
+		l.burst = time.Now()
+	}
 }
 
-// Busy reports whether deliveries follow each other closely.
-func (l *Load) Busy() bool { return l.busyFor() > 0 }
+// Draining reports whether a burst of deliveries was so recent that the answers to it may still be giving way, on each side of an agent's link.
+func (l *Load) Draining() bool {
+	if l == nil {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.burst) < 2*MaxYield
+}
 
 func (l *Load) busyFor() time.Duration {
 	if l == nil {
@@ -42,7 +55,8 @@ func (l *Load) busyFor() time.Duration {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return time.Until(l.writes[l.oldest].Add(busyWindow))
+	newest := l.writes[(l.oldest+busyWrites-1)%busyWrites]
+	return min(time.Until(l.writes[l.oldest].Add(busyWindow)), time.Until(newest.Add(lull)))
 }
 
 // Yield waits while the process is busy, for a status that has been due since the given time.

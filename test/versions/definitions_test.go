@@ -46,7 +46,8 @@ func TestDefinitionsComeChangeAndGo(t *testing.T) {
 			view.Is(crd, `self.spec.versions[0].additionalPrinterColumns.exists(c, c.name == "Tier")`)
 		}
 		claimDisk(s, "v1", "size: a, zone: north")
-		s.A.Wait(ConfigMap("it"), `self.data.spec.contains("north")`)
+		s.Hub.Wait(disk("v1"), Ready)
+		s.A.Is(ConfigMap("it"), `self.data.spec.contains("north")`)
 
 		defineDisks(s, oneVersion("zone: {type: string}, depth: {type: integer, default: deep}"))
 		s.Hub.Wait(diskDefinition, Because("Ready", "Invalid", "properties[depth].default"))
