@@ -4,6 +4,8 @@ package serve
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -117,7 +119,13 @@ func runHub(ctx context.Context, p process) error {
 	return h.Start(ctx)
 }
 
+const agentGCPercent = 40
+
 func runAgent(ctx context.Context, p process) error {
+	// An agent runs on every member, so its memory counts for more than the little time that it spends collecting.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(agentGCPercent)
+	}
 	link, err := credentials.LoadAgent(ctx, p.cluster)
 	if err != nil {
 		return err
