@@ -25,7 +25,7 @@ import (
 )
 
 // AgentSecretName names the Secret, in a member's hubsync-system, that holds the agent's identity and credential.
-const AgentSecretName = "hubsync-agent" //nolint:gosec // A name, not a secret.
+const AgentSecretName = "hubsync-agent"
 
 // Keys of that Secret, beside the kubeconfig. The agent keeps its newest token apart from what join wrote,
 // so that applying the same manifests again does not bring back a token that has expired.
