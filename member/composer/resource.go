@@ -147,6 +147,9 @@ func (r *round) enter(ctx context.Context, it item) (*watch.Store, error) {
 		return nil, err
 	}
 	store, err := r.watches.Store(composite.Managed(it.ref.GroupVersionKind, r.Hub))
+	if meta.IsNoMatchError(err) {
+		return nil, r.kindIsMissing(it, err) // the watch began before the kind was served
+	}
 	return store, apply.Explain(it.ref, err)
 }
 
