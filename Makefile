@@ -45,6 +45,8 @@ test: build assets
 soak: assets
 	go test -count 1 -timeout 0 -v -run TestSoak ./test/faults -args -seed $(SEED) -operations $(OPERATIONS) -faults $(FAULTS)
 
+# A cache shared with another checkout would report that one's paths, which match no exclusion.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	go vet -tags e2e ./...
 	golangci-lint run
