@@ -6,8 +6,9 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
-	"text/template"
 
+	// This is text/template without method calls, for whose sake the linker would keep every method of every type.
+	template "github.com/DataDog/datadog-agent/pkg/template/text"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
