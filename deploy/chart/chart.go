@@ -49,7 +49,9 @@ type Values struct {
 	PriorityClassName string                        `json:"priorityClassName"`
 
 	Hub struct {
-		Name string `json:"name"`
+		Name                    string   `json:"name"`
+		DiscoverClusterAPI      []string `json:"discoverClusterAPI"`
+		DiscoverClusterProfiles []string `json:"discoverClusterProfiles"`
 		Size
 	} `json:"hub"`
 	Agent struct {

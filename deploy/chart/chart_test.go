@@ -24,7 +24,7 @@ podAnnotations: {a: "true"}
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: [{key: infra, operator: Exists}]
 priorityClassName: high
-hub: {name: "123", replicas: 3, resources: {limits: {memory: 1Gi}, requests: {cpu: "2"}}}
+hub: {name: "123", discoverClusterAPI: [a, b], discoverClusterProfiles: [c], replicas: 3, resources: {limits: {memory: 1Gi}, requests: {cpu: "2"}}}
 agent: {clusterRole: "team:deployer", replicas: 2}
 `
 

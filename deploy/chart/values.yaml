@@ -21,6 +21,10 @@ hub:
   replicas: 2
   resources:
     requests: {cpu: 100m, memory: 192Mi}
+  # Namespaces whose Cluster API Clusters, and whose ClusterProfiles, become members. The hub gets the rights that this takes.
+  # Whoever can write those there can add a member, and receive what is placed on it.
+  discoverClusterAPI: []
+  discoverClusterProfiles: []
 
 agent:
   # The ClusterRole with which the agent applies manifests.

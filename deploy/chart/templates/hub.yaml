@@ -51,6 +51,21 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+{{- if or .Values.hub.discoverClusterAPI .Values.hub.discoverClusterProfiles }}
+- apiGroups: [hubsync.dev]
+  resources: [memberclusters]
+  verbs: [create]
+{{- end }}
+{{- if .Values.hub.discoverClusterAPI }}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if .Values.hub.discoverClusterProfiles }}
+- apiGroups: [multicluster.x-k8s.io]
+  resources: [clusterprofiles]
+  verbs: [get, list, watch]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -112,6 +112,12 @@ spec:
         - {{ .Values.component }}
         {{- if $hub }}
         - {{ printf "--hub-name=%s" $own.name | toJson }}
+        {{- range $own.discoverClusterAPI }}
+        - {{ printf "--discover-cluster-api=%s" . | toJson }}
+        {{- end }}
+        {{- range $own.discoverClusterProfiles }}
+        - {{ printf "--discover-cluster-profiles=%s" . | toJson }}
+        {{- end }}
         {{- end }}
         - --metrics-bind-address=:8080
         - --health-probe-bind-address=:8081
