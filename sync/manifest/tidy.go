@@ -16,25 +16,34 @@ import (
 // Tidy makes a manifest apply cleanly and converge, also one pasted from "kubectl get -o yaml". It does what Strip does,
 // moves a Secret's stringData into data, and checks the types of metadata. Errors never quote a value.
 func Tidy(m map[string]any) (map[string]any, error) {
-	m = Strip(m)
-	if err := checkMetadata(m["metadata"]); err != nil {
+	m = Fork(WithoutNulls(m))
+	if err := TidyFork(m); err != nil {
 		return nil, err
 	}
-	if RefOf(m).GroupKind() == SecretKind.GroupKind() {
-		if err := tidySecret(m); err != nil {
-			return nil, err
-		}
-	}
 	return m, nil
+}
+
+// TidyFork is Tidy in place, for a manifest that is as Fork gives it and has no field that is null.
+func TidyFork(m map[string]any) error {
+	kind := RefOf(m).GroupKind()
+	strip(m, kind)
+	if err := checkMetadata(m["metadata"]); err != nil || kind != SecretKind.GroupKind() {
+		return err
+	}
+	return tidySecret(m)
 }
 
 // Strip returns the manifest without nulls, and without what a server, a controller or hubsync wrote into it.
 // It changes nothing in m, and the result is as Fork gives it.
 func Strip(m map[string]any) map[string]any {
 	m = Fork(WithoutNulls(m))
+	strip(m, RefOf(m).GroupKind())
+	return m
+}
+
+func strip(m map[string]any, kind schema.GroupKind) {
 	delete(m, "status")
 	metadata, _ := m["metadata"].(map[string]any)
-	kind := RefOf(m).GroupKind()
 	if metadata["uid"] != nil || metadata["resourceVersion"] != nil {
 		dropAllocated(m, metadata, kind)
 	}
@@ -49,7 +58,6 @@ func Strip(m map[string]any) map[string]any {
 			delete(m, "rules")
 		}
 	}
-	return m
 }
 
 // Fork returns a copy whose top level, metadata, labels and annotations may be changed. Anything deeper is shared.

@@ -34,20 +34,20 @@ func (s *Scope) Status() map[string]any {
 
 // Apply runs the patches between the composite and the environment. A missing Required source is a *Wait.
 func (p *EnvironmentProgram) Apply(s *Scope) error {
-	for i := range p.steps {
-		if err := p.steps[i].run(s, nil); err != nil {
+	for _, st := range p.steps {
+		if err := st.run(s, nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Inbound runs the patches that write to the resource. It changes manifest at any depth, so that must be
-// the caller's own deep copy; what it writes there is shared with nothing. A missing Required source is a *Wait.
+// Inbound runs the patches that write to the resource. It changes the maps and lists on the way to each Flow's Write
+// and below it, so those must be the caller's own; what it writes is shared with nothing. A missing Required source is a *Wait.
 // After any error the manifest is incomplete, and must not be applied.
 func (p *Program) Inbound(s *Scope, manifest map[string]any) error {
-	for i := range p.steps {
-		if st := &p.steps[i]; st.To == Resource {
+	for _, st := range p.steps {
+		if st.To == Resource {
 			if err := st.run(s, manifest); err != nil {
 				return err
 			}
@@ -61,8 +61,8 @@ func (p *Program) Inbound(s *Scope, manifest map[string]any) error {
 // One that fails does not stop the others; the first error is returned.
 func (p *Program) Outbound(s *Scope, live map[string]any) error {
 	var first error
-	for i := range p.steps {
-		if st := &p.steps[i]; st.From == Resource {
+	for _, st := range p.steps {
+		if st.From == Resource {
 			err := st.run(s, live)
 			if _, waits := errors.AsType[*Wait](err); first == nil && !waits {
 				first = err

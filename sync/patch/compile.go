@@ -9,6 +9,7 @@ package patch
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -87,14 +88,19 @@ var environmentDirections = map[v1alpha1.PatchType]direction{
 	v1alpha1.PatchCombineToComposite:   {Environment, Composite, true},
 }
 
-// Sets are compiled patch sets. The zero value holds none.
+// Sets are compiled patch sets. The zero value holds none. They are for one goroutine, since the resources
+// that are compiled with them share each patch that they have in common.
 type Sets struct {
-	byName map[string][]step
+	byName map[string][]*step
+	shared map[stepKey]*step
 }
+
+// stepKey is the name of a step, and the JSON of its patch unless that is in a set.
+type stepKey struct{ name, patch string }
 
 // CompileSets compiles a blueprint's patchSets. Of two with one name, the later counts.
 func CompileSets(sets []v1alpha1.PatchSet) (Sets, error) {
-	out := Sets{byName: make(map[string][]step, len(sets))}
+	out := Sets{byName: make(map[string][]*step, len(sets)), shared: map[stepKey]*step{}}
 	for i, set := range sets {
 		steps, err := compileSteps(fmt.Sprintf("patchSets[%d].patches", i), set.Patches, resourceDirections, nil)
 		if err != nil {
@@ -105,9 +111,21 @@ func CompileSets(sets []v1alpha1.PatchSet) (Sets, error) {
 	return out, nil
 }
 
+// share returns the step that has the key, which is s if it is the first. sets may be nil.
+func (sets *Sets) share(key stepKey, s step) *step {
+	s.Patch = key.name
+	if sets == nil || sets.shared == nil {
+		return &s
+	}
+	if sets.shared[key] == nil {
+		sets.shared[key] = &s
+	}
+	return sets.shared[key]
+}
+
 // Program is the compiled patches, readiness checks and connection details of a resource.
 type Program struct {
-	steps   []step
+	steps   []*step
 	checks  []check
 	details []detail
 }
@@ -128,7 +146,7 @@ func (p *Program) Flows() []Flow { return flows(p.steps) }
 
 // EnvironmentProgram is the compiled patches between the composite and the environment.
 type EnvironmentProgram struct {
-	steps []step
+	steps []*step
 }
 
 // CompileEnvironment compiles a blueprint's environment, which may be nil.
@@ -146,7 +164,7 @@ func CompileEnvironment(env *v1alpha1.Environment) (*EnvironmentProgram, error) 
 // Flows lists what each patch reads and writes, in the order in which they run.
 func (p *EnvironmentProgram) Flows() []Flow { return flows(p.steps) }
 
-func flows(steps []step) []Flow {
+func flows(steps []*step) []Flow {
 	out := make([]Flow, len(steps))
 	for i := range steps {
 		out[i] = steps[i].Flow
@@ -167,8 +185,8 @@ func compileEach[In, Out any](list string, items []In, compile func(*In) (Out, e
 }
 
 // compileSteps compiles a list of patches. Without sets, it may not include any.
-func compileSteps(list string, patches []v1alpha1.Patch, directions map[v1alpha1.PatchType]direction, sets *Sets) ([]step, error) {
-	steps := make([]step, 0, len(patches))
+func compileSteps(list string, patches []v1alpha1.Patch, directions map[v1alpha1.PatchType]direction, sets *Sets) ([]*step, error) {
+	steps := make([]*step, 0, len(patches))
 	for i := range patches {
 		p, name := &patches[i], fmt.Sprintf("%s[%d]", list, i)
 		if p.Type == v1alpha1.PatchFromSet && sets != nil {
@@ -177,16 +195,18 @@ func compileSteps(list string, patches []v1alpha1.Patch, directions map[v1alpha1
 				return nil, fmt.Errorf("%s.patchSetName: there is no patch set named %q", name, p.PatchSetName)
 			}
 			for j, s := range set {
-				s.Patch = fmt.Sprintf("%s (patch set %s).patches[%d]", name, p.PatchSetName, j)
-				steps = append(steps, s)
+				steps = append(steps, sets.share(stepKey{name: fmt.Sprintf("%s (patch set %s).patches[%d]", name, p.PatchSetName, j)}, *s))
 			}
 		} else {
 			s, err := compileStep(p, directions)
 			if err != nil {
 				return nil, fmt.Errorf("%s.%w", name, err)
 			}
-			s.Patch = name
-			steps = append(steps, s)
+			text, err := json.Marshal(p)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+			steps = append(steps, sets.share(stepKey{name, string(text)}, s))
 		}
 		if len(steps) > MaxPatches {
 			return nil, fmt.Errorf("%s: more than %d patches", list, MaxPatches)

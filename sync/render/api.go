@@ -46,7 +46,7 @@ type Live interface {
 
 // Object is one rendered manifest.
 type Object struct {
-	// Resource is what it was rendered from.
+	// Resource is what it was rendered from, without its template, base and patches.
 	Resource *v1alpha1.Resource
 	// Ref is the identity as rendered. Its namespace is empty if the manifest has none.
 	Ref manifest.Ref

@@ -39,6 +39,9 @@ type compiler struct {
 	variables map[expr.Variable]*expr.Type
 	sets      patch.Sets
 	compiled  map[exprKey]*expr.Expr
+	pool      *pool
+	// manifests holds the template or base of each resource.
+	manifests map[*resource]map[string]any
 	// unpacked counts the bytes of manifestsFrom.
 	unpacked int
 }
@@ -47,6 +50,7 @@ func compile(content *v1alpha1.Content, types *Types) (*Program, error) {
 	c := &compiler{
 		Program: &Program{byName: map[string]*resource{}},
 		content: content, types: types, variables: variableTypes(types), compiled: map[exprKey]*expr.Expr{},
+		pool: newPool(), manifests: map[*resource]map[string]any{},
 	}
 	for _, step := range []func() error{
 		c.checkNames, c.compileValues, c.loadResources, c.compileResources, c.compileStatus, c.compileConnection, c.link,
@@ -139,9 +143,12 @@ func (c *compiler) compileValues() (err error) {
 // loadResources reads the manifests. Their kinds must be known before any expression is compiled.
 func (c *compiler) loadResources() error {
 	for i := range c.content.Resources {
-		r := &resource{Resource: c.content.Resources[i].DeepCopy(), index: i}
+		source := &c.content.Resources[i]
+		settings := *source
+		settings.Template, settings.Base, settings.Patches = nil, nil, nil
+		r := &resource{Resource: settings.DeepCopy(), index: i}
 		c.resources, c.byName[r.Name] = append(c.resources, r), r
-		if err := c.load(r); err != nil {
+		if err := c.load(r, source); err != nil {
 			return within(r.Name, err)
 		}
 	}

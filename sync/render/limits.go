@@ -35,47 +35,70 @@ var (
 	errNotText = errors.New("holds bytes that are not UTF-8 text; use base64.encode(), or a Secret's stringData")
 )
 
-// ruler measures a value, and stops as soon as it is past a limit.
+func objectFault(err error) error { return &Error{Err: fmt.Errorf("the object %w", err)} }
+
+// punctuation is about what JSON adds to each value.
+const punctuation = 3
+
+// ruler measures about the size of values as JSON, and stops as soon as it is past a limit.
 type ruler struct {
 	size, limit int
-	// binary is true once a string was not UTF-8, which JSON would spoil.
-	binary bool
+	tooDeep     bool
+	// binary is true once a string was not UTF-8, which JSON would spoil, and nulls once a field was null.
+	binary, nulls bool
 }
 
-// measure returns about the size of a value as JSON. It must be text, unless mayBeBinary is set.
-func measure(value any, limit int, mayBeBinary bool) (int, error) {
+// measure measures a value. It takes the size of each literal in it from the node that gave the value, if there is one.
+func measure(value any, from node, limit int) ruler {
 	r := ruler{limit: limit}
-	switch fits := r.walk(value, manifest.MaxDepth); {
-	case r.size > limit:
-		return 0, fmt.Errorf("is larger than the limit of %d KiB", limit>>10)
-	case !fits:
-		return 0, errTooDeep
-	case r.binary && !mayBeBinary:
-		return 0, errNotText
-	}
-	return r.size, nil
+	r.walk(value, from, manifest.MaxDepth)
+	return r
 }
 
-func (r *ruler) walk(value any, levels int) bool {
-	const punctuation = 3
+// fault says which limit was passed. Strings must be text, unless mayBeBinary is set.
+func (r *ruler) fault(mayBeBinary bool) error {
+	switch {
+	case r.size > r.limit:
+		return fmt.Errorf("is larger than the limit of %d KiB", r.limit>>10)
+	case r.tooDeep:
+		return errTooDeep
+	case r.binary && !mayBeBinary:
+		return errNotText
+	}
+	return nil
+}
+
+func (r *ruler) walk(value any, from node, levels int) bool {
+	if l, ok := from.(*literal); ok && l.is(value) {
+		r.size += l.size
+		return r.size <= r.limit
+	}
 	r.size += punctuation
 	switch v := value.(type) {
 	case string:
 		r.text(v)
 	case map[string]any:
+		parent, _ := from.(*mapNode)
 		for key, child := range v {
-			if r.text(key); levels == 0 || !r.walk(child, levels-1) {
+			r.nulls = r.nulls || child == nil
+			if r.text(key); !r.descend(child, parent.field(key), levels) {
 				return false
 			}
 		}
 	case []any:
-		for _, child := range v {
-			if levels == 0 || !r.walk(child, levels-1) {
+		parent, _ := from.(*listNode)
+		for i, child := range v {
+			if !r.descend(child, parent.item(i), levels) {
 				return false
 			}
 		}
 	}
 	return r.size <= r.limit
+}
+
+func (r *ruler) descend(child any, from node, levels int) bool {
+	r.tooDeep = r.tooDeep || levels == 0
+	return !r.tooDeep && r.walk(child, from, levels-1)
 }
 
 func (r *ruler) text(s string) {

@@ -101,5 +101,5 @@ func loadManifest(m map[string]any) (finished, error) {
 	}
 	m = manifest.Strip(m)
 	dropLiteralOwners(m)
-	return finish(m, "")
+	return finish(m, nil, "")
 }

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime"
-
 	"hubsync.dev/hubsync/sync/fieldpath"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/patch"
@@ -91,20 +89,13 @@ func (r *run) asCrossplane() map[string]any {
 	return composite
 }
 
-// patchIn returns a manifest with the resource's patches applied.
-func (r *run) patchIn(res *resource, m map[string]any) (map[string]any, error) {
+// patchIn applies the resource's patches to what its body gave.
+func (r *run) patchIn(res *resource, m map[string]any) error {
 	scope, err := r.patchScope()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if res.source == sourceTemplate {
-		// The copy would spell out all that the expressions share.
-		if _, err := measure(m, MaxObjectBytes, true); err != nil {
-			return nil, at(res.source, err)
-		}
-	}
-	m = runtime.DeepCopyJSON(m)
-	return m, lift("", res.patches.Inbound(scope, m))
+	return lift("", res.patches.Inbound(scope, m))
 }
 
 // patchOut runs the patches that read the resource's live objects.

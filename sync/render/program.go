@@ -44,6 +44,7 @@ type resource struct {
 	kinds  []schema.GroupVersionKind
 
 	// A resource has either fixed objects, which are the same in each rendering, or a body.
+	// That builds anew each map and list that a patch or the caller may change.
 	fixed []finished
 	body  node
 
@@ -64,8 +65,9 @@ type resource struct {
 }
 
 type ignoreField struct {
-	path string
-	when *expr.Expr
+	// field is where when stands in the resource.
+	path, field string
+	when        *expr.Expr
 }
 
 // several says whether expressions see the resource as a list.

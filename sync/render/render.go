@@ -28,8 +28,8 @@ func (p *Program) Render(in Input) (*Output, error) {
 			err = r.patchOut(res)
 		}
 		// An error of Live counts even where an expression could do without the object.
-		if err := cmp.Or(r.liveErr, within(res.Name, err)); err != nil {
-			return nil, err
+		if r.liveErr != nil || err != nil {
+			return nil, cmp.Or(r.liveErr, within(res.Name, err))
 		}
 	}
 	return r.output(), nil
@@ -127,8 +127,8 @@ func (r *rendering) items(res *resource) ([]any, error) {
 
 func (r *rendering) renderItem(res *resource, unready string) error {
 	var ignore []string
-	for i, field := range res.ignore {
-		ignored, err := r.test(fmt.Sprintf("ignoreFields[%d].when", i), field.when)
+	for _, field := range res.ignore {
+		ignored, err := r.test(field.field, field.when)
 		if err != nil {
 			return err
 		}
@@ -164,13 +164,14 @@ func (r *rendering) renderItem(res *resource, unready string) error {
 }
 
 func (r *rendering) evaluate(res *resource) (finished, error) {
+	r.copies = ruler{limit: MaxObjectBytes}
 	value, err := res.body.eval(r.run)
 	if err != nil {
 		return finished{}, err
 	}
 	m := value.(map[string]any)
 	if res.patched {
-		if m, err = r.patchIn(res, m); err != nil {
+		if err := r.patchIn(res, m); err != nil {
 			return finished{}, err
 		}
 	}
@@ -179,8 +180,11 @@ func (r *rendering) evaluate(res *resource) (finished, error) {
 		prefix, _ := metadata["generateName"].(string)
 		name = manifest.Name(cmp.Or(prefix, r.name), r.name, res.Name)
 	}
-	f, err := finish(m, name)
-	return f, lift(res.source+".", err)
+	f, err := finish(m, res.body, name)
+	if err != nil {
+		return f, lift(res.source+".", err)
+	}
+	return f, nil
 }
 
 func (r *rendering) add(o *Object, size int) error {
@@ -232,14 +236,18 @@ type finished struct {
 	size     int
 }
 
-// finish checks and tidies a manifest, and gives it the name if it has none. An error starts with its field, or is an *Error.
-func finish(m map[string]any, name string) (f finished, err error) {
+// finish checks and tidies a manifest that is as manifest.Fork gives it, and gives it the name if it has none.
+// from is the node that gave it, or nil. An error starts with its field, or is an *Error.
+func finish(m map[string]any, from node, name string) (f finished, err error) {
 	// Measuring comes first, since it stops at the limit however much the manifest shares.
-	binary := manifest.RefOf(m).GroupKind() == manifest.SecretKind.GroupKind()
-	if f.size, err = measure(m, MaxObjectBytes, binary); err != nil {
-		return f, &Error{Err: fmt.Errorf("the object %w", err)}
+	measured := measure(m, from, MaxObjectBytes)
+	if err := measured.fault(measured.binary && manifest.RefOf(m).GroupKind() == manifest.SecretKind.GroupKind()); err != nil {
+		return f, objectFault(err)
 	}
-	if f.manifest, err = manifest.Tidy(m); err != nil {
+	if f.manifest, f.size = m, measured.size; measured.nulls {
+		f.manifest = manifest.WithoutNulls(m)
+	}
+	if err := manifest.TidyFork(f.manifest); err != nil {
 		return f, err
 	}
 	if f.ref = manifest.RefOf(f.manifest); f.ref.Name == "" {

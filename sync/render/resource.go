@@ -31,15 +31,15 @@ var (
 	ownersPath     = fieldpath.Fields("metadata", "ownerReferences")
 )
 
-// load reads a resource's manifest and patches. A template stays literal until compileResource.
-func (c *compiler) load(r *resource) (err error) {
-	raw := r.Template
+// load reads a resource's manifest and patches.
+func (c *compiler) load(r *resource, source *v1alpha1.Resource) (err error) {
+	raw := source.Template
 	switch {
-	case r.Template != nil && r.Base == nil && r.ManifestsFrom == nil:
+	case source.Template != nil && source.Base == nil && r.ManifestsFrom == nil:
 		r.source = sourceTemplate
-	case r.Template == nil && r.Base != nil && r.ManifestsFrom == nil:
-		r.source, raw = sourceBase, r.Base
-	case r.Template == nil && r.Base == nil && r.ManifestsFrom != nil:
+	case source.Template == nil && source.Base != nil && r.ManifestsFrom == nil:
+		r.source, raw = sourceBase, source.Base
+	case source.Template == nil && source.Base == nil && r.ManifestsFrom != nil:
 		r.source = sourceManifests
 	default:
 		return errors.New("exactly one of template, base and manifestsFrom is required")
@@ -47,11 +47,11 @@ func (c *compiler) load(r *resource) (err error) {
 	if r.ForEach != "" && r.source != sourceTemplate {
 		return faultf("forEach", "needs a template, since %s cannot read item", r.source)
 	}
-	if r.patches, err = patch.Compile(r.Resource, c.sets); err != nil {
+	if r.patches, err = patch.Compile(source, c.sets); err != nil {
 		return lift("", err)
 	}
 	if r.source == sourceManifests {
-		if len(r.Patches) > 0 {
+		if len(source.Patches) > 0 {
 			return faultf("patches", "cannot change manifestsFrom; move the object into a template or base of its own")
 		}
 		return at(r.source, c.loadManifests(r))
@@ -69,7 +69,7 @@ func (c *compiler) load(r *resource) (err error) {
 	if !r.patchesWrite(ownersPath) {
 		dropLiteralOwners(m)
 	}
-	r.kinds, r.body = []schema.GroupVersionKind{kind}, literal{m}
+	r.kinds, c.manifests[r] = []schema.GroupVersionKind{kind}, m
 	return nil
 }
 
@@ -151,29 +151,42 @@ func (r *resource) need(other *resource) {
 	other.observed = true
 }
 
+// callersPaths lead into the maps of a manifest that are the caller's to change.
+var callersPaths = []fieldpath.Path{fieldpath.Fields("metadata", "labels", ""), fieldpath.Fields("metadata", "annotations", "")}
+
 func (s *site) compileBody() (err error) {
 	r := s.resource
+	changed := slices.Clone(callersPaths)
 	for _, f := range r.patches.Flows() {
-		r.patched, r.reports = r.patched || f.To == patch.Resource, r.reports || f.From == patch.Resource
-		if f.To == patch.Resource && (f.Write.Overlaps(kindPath) || f.Write.Overlaps(apiVersionPath)) {
+		if r.reports = r.reports || f.From == patch.Resource; f.To != patch.Resource {
+			continue
+		}
+		if f.Write.Overlaps(kindPath) || f.Write.Overlaps(apiVersionPath) {
 			return faultf(f.Patch, "may not change apiVersion or kind; write a resource for each kind, with when")
 		}
+		r.patched, changed = true, append(changed, f.Write)
 	}
-	if r.source == sourceTemplate {
-		if r.body, err = s.node(r.body.(literal).value, place{field: r.source}); err != nil {
+	var body node
+	switch r.source {
+	case sourceManifests:
+		return nil
+	case sourceBase:
+		body = s.pool.constant(s.manifests[r])
+	case sourceTemplate:
+		if body, err = s.node(s.manifests[r], place{field: r.source}); err != nil {
 			return err
 		}
 	}
-	whole, isLiteral := r.body.(literal)
-	if !isLiteral || r.patched {
-		return nil
+	if whole, isLiteral := body.(*literal); isLiteral && !r.patched {
+		m := whole.value.(map[string]any)
+		object, err := finish(manifest.Fork(m), nil, "unnamed")
+		if err != nil || manifest.RefOf(m).Name != "" {
+			r.fixed = []finished{object}
+			return lift(r.source+".", err)
+		}
 	}
-	m := whole.value.(map[string]any)
-	object, err := finish(m, "unnamed")
-	if err == nil && manifest.RefOf(m).Name != "" {
-		r.fixed, r.body = []finished{object}, nil
-	}
-	return lift(r.source+".", err)
+	r.body = s.pool.open(body, changed)
+	return nil
 }
 
 func (s *site) compileIgnored() error {
@@ -190,7 +203,7 @@ func (s *site) compileIgnored() error {
 		if err != nil {
 			return err
 		}
-		s.resource.ignore = append(s.resource.ignore, ignoreField{ignored.Path, when})
+		s.resource.ignore = append(s.resource.ignore, ignoreField{ignored.Path, field + ".when", when})
 	}
 	return nil
 }

@@ -32,6 +32,8 @@ type run struct {
 
 	// text counts the bytes that templates have joined, and statusSize those of the status.
 	text, statusSize int
+	// copies measures what has been copied into the object at hand.
+	copies ruler
 	// liveErr is the first error of Live, and skipped that of a field which a Summary leaves out.
 	liveErr, skipped error
 }

@@ -53,7 +53,8 @@ func (r *run) status() map[string]any {
 func (r *run) fitting(fields map[string]any) map[string]any {
 	kept := make(map[string]any, len(fields))
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		size, err := measure(fields[key], MaxStatusBytes, false)
+		measured := measure(fields[key], nil, MaxStatusBytes)
+		size, err := measured.size, measured.fault(false)
 		if err == nil && r.statusSize+size > MaxStatusBytes {
 			err = fmt.Errorf("makes the status larger than the limit of %d KiB", MaxStatusBytes>>10)
 		}

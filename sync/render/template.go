@@ -96,11 +96,11 @@ func (s *site) node(value any, p place) (node, error) {
 	case []any:
 		return s.listNode(v, p)
 	}
-	return literal{value}, nil
+	return s.pool.constant(value), nil
 }
 
 func (s *site) listNode(items []any, p place) (node, error) {
-	nodes, values := make(listNode, len(items)), make([]any, 0, len(items))
+	nodes := make([]entry, len(items))
 	// A list with a gap would mislead, so it stands or falls as a whole.
 	whole := *s
 	whole.partial = false
@@ -110,59 +110,44 @@ func (s *site) listNode(items []any, p place) (node, error) {
 			inner.want = p.want.Elem
 		}
 		var err error
-		if nodes[i], err = whole.node(item, inner); err != nil {
+		if nodes[i].value, err = whole.node(item, inner); err != nil {
 			return nil, err
 		}
-		if l, ok := nodes[i].(literal); ok {
-			values = append(values, l.value)
-		}
 	}
-	if len(values) == len(items) {
-		return literal{values}, nil
-	}
-	return nodes, nil
+	return s.pool.listOf(nodes), nil
 }
 
 func (s *site) mapNode(fields map[string]any, p place) (node, error) {
-	m := &mapNode{fixed: map[string]any{}, partial: s.partial}
-	var computed []entry
+	named := make([]entry, 0, len(fields))
+	var computed []computedEntry
 	for _, text := range slices.Sorted(maps.Keys(fields)) {
 		e, err := s.entry(text, fields[text], p)
 		if err != nil {
 			return nil, err
 		}
-		switch value, isLiteral := e.value.(literal); {
-		case e.key != nil:
-			computed = append(computed, e)
+		switch key, isLiteral := e.key.(*literal); {
 		case !isLiteral:
-			m.entries = append(m.entries, e)
-		case value.value != nil:
-			m.fixed[e.name] = value.value
+			computed = append(computed, e)
+		case fields[text] != nil:
+			named = append(named, entry{key.value.(string), e.value})
 		}
 	}
-	if m.entries = append(m.entries, computed...); len(m.entries) == 0 {
-		return literal{m.fixed}, nil
-	}
-	return m, nil
+	// An escaped ${ can change the order.
+	slices.SortFunc(named, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	return s.pool.mapOf(named, computed, s.partial), nil
 }
 
-func (s *site) entry(text string, value any, parent place) (entry, error) {
+func (s *site) entry(text string, value any, parent place) (e computedEntry, err error) {
 	p := parent.key(text)
-	e := entry{field: p.field}
+	e.field = p.field
 	if strings.Contains(text, "${") {
 		p.keys[len(p.keys)-1] = anyKey
 	}
-	key, err := s.textNode(text, place{field: p.field, keys: p.keys})
-	if err != nil {
+	if e.key, err = s.textNode(text, place{field: p.field, keys: p.keys}); err != nil {
 		return e, err
 	}
-	if l, ok := key.(literal); ok {
-		e.name = l.value.(string)
-	} else {
-		e.key = key
-	}
-	if e.key == nil {
-		if p, err = parent.schemaField(e.name); err != nil {
+	if key, ok := e.key.(*literal); ok {
+		if p, err = parent.schemaField(key.value.(string)); err != nil {
 			return e, err
 		}
 	}
@@ -182,10 +167,10 @@ func (s *site) textNode(text string, p place) (node, error) {
 	if err != nil {
 		return nil, at(p.field, err)
 	}
-	t := &textNode{field: p.field}
+	var nodes []entry
 	for _, part := range parts {
 		if !part.Expr {
-			t.parts = append(t.parts, literal{part.Text})
+			nodes = append(nodes, entry{value: s.pool.constant(part.Text)})
 			continue
 		}
 		e, err := s.compile(part.Text)
@@ -195,22 +180,23 @@ func (s *site) textNode(text string, p place) (node, error) {
 		if err != nil {
 			return nil, at(p.field, err)
 		}
+		n := s.pool.expr(exprNode{expr: e, field: p.field})
 		if len(parts) == 1 {
-			return &exprNode{e, p.field}, p.check(e.Type)
+			return n, p.check(e.Type)
 		}
 		if e.Type.Kind == expr.List || e.Type.Kind == expr.Map {
 			return nil, notText(p.field, e.Type.Kind)
 		}
-		t.parts = append(t.parts, &exprNode{e, p.field})
+		nodes = append(nodes, entry{value: n})
 	}
 	err = p.check(&expr.Type{Kind: expr.String})
-	switch len(t.parts) {
+	switch len(nodes) {
 	case 0:
-		return literal{""}, err
+		return s.pool.constant(""), err
 	case 1:
-		return t.parts[0], err
+		return nodes[0].value, err
 	}
-	return t, err
+	return s.pool.textOf(nodes, p.field), err
 }
 
 func notText(field string, kind expr.Kind) error {
