@@ -93,6 +93,7 @@ var environmentDirections = map[v1alpha1.PatchType]direction{
 type Sets struct {
 	byName map[string][]*step
 	shared map[stepKey]*step
+	flows  map[string]Flow
 }
 
 // stepKey is the name of a step, and the JSON of its patch unless that is in a set.
@@ -100,7 +101,7 @@ type stepKey struct{ name, patch string }
 
 // CompileSets compiles a blueprint's patchSets. Of two with one name, the later counts.
 func CompileSets(sets []v1alpha1.PatchSet) (Sets, error) {
-	out := Sets{byName: make(map[string][]*step, len(sets)), shared: map[stepKey]*step{}}
+	out := Sets{byName: make(map[string][]*step, len(sets)), shared: map[stepKey]*step{}, flows: map[string]Flow{}}
 	for i, set := range sets {
 		steps, err := compileSteps(fmt.Sprintf("patchSets[%d].patches", i), set.Patches, resourceDirections, nil)
 		if err != nil {
@@ -118,6 +119,12 @@ func (sets *Sets) share(key stepKey, s step) *step {
 		return &s
 	}
 	if sets.shared[key] == nil {
+		// Patches that differ mostly do so in a transform, and can still share their paths.
+		flow := fmt.Sprintf("%#v", s.Flow)
+		if _, known := sets.flows[flow]; !known {
+			sets.flows[flow] = s.Flow
+		}
+		s.Flow = sets.flows[flow]
 		sets.shared[key] = &s
 	}
 	return sets.shared[key]

@@ -53,7 +53,7 @@ func compile(content *v1alpha1.Content, types *Types) (*Program, error) {
 		pool: newPool(), manifests: map[*resource]map[string]any{},
 	}
 	for _, step := range []func() error{
-		c.checkNames, c.compileValues, c.loadResources, c.compileResources, c.compileStatus, c.compileConnection, c.link,
+		c.checkNames, c.compileValues, c.loadResources, c.compileResources, c.compileStatus, c.compileConnection, c.link, c.pack,
 	} {
 		if err := step(); err != nil {
 			if _, typed := errors.AsType[*Error](err); !typed {
@@ -142,11 +142,13 @@ func (c *compiler) compileValues() (err error) {
 
 // loadResources reads the manifests. Their kinds must be known before any expression is compiled.
 func (c *compiler) loadResources() error {
-	for i := range c.content.Resources {
+	all := make([]resource, len(c.content.Resources))
+	for i := range all {
 		source := &c.content.Resources[i]
 		settings := *source
 		settings.Template, settings.Base, settings.Patches = nil, nil, nil
-		r := &resource{Resource: settings.DeepCopy(), index: i}
+		r := &all[i]
+		r.Resource, r.index = settings.DeepCopy(), i
 		c.resources, c.byName[r.Name] = append(c.resources, r), r
 		if err := c.load(r, source); err != nil {
 			return within(r.Name, err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -18,7 +19,8 @@ import (
 func (p *Program) Render(in Input) (*Output, error) {
 	r := &rendering{
 		run:     p.newRun(in, make([]result, len(p.resources))),
-		owners:  make(map[manifest.ID]*resource, len(p.resources)),
+		objects: make([]*Object, 0, len(p.resources)),
+		places:  make(map[uint64]int32, len(p.resources)),
 		reasons: map[*resource]string{},
 		ready:   map[*resource]bool{},
 	}
@@ -37,7 +39,9 @@ func (p *Program) Render(in Input) (*Output, error) {
 
 type rendering struct {
 	*run
-	owners map[manifest.ID]*resource
+	// objects are in the order of rendering, and places finds them by the hash of their identity.
+	objects []*Object
+	places  map[uint64]int32
 	// reasons holds why a resource waits, and ready the readiness of those that others depend on.
 	reasons map[*resource]string
 	ready   map[*resource]bool
@@ -45,7 +49,7 @@ type rendering struct {
 }
 
 func (r *rendering) output() *Output {
-	out := &Output{Objects: make([]*Object, 0, len(r.owners)), results: r.results}
+	out := &Output{Objects: make([]*Object, 0, len(r.objects)), results: r.results}
 	for _, res := range r.program.resources {
 		result := r.results[res.index]
 		out.Objects = append(out.Objects, result.objects...)
@@ -189,20 +193,38 @@ func (r *rendering) evaluate(res *resource) (finished, error) {
 
 func (r *rendering) add(o *Object, size int) error {
 	res := o.resource
-	switch owner, taken := r.owners[o.Ref.ID()]; {
-	case taken && owner == res:
+	key, other := r.find(o.Ref.ID())
+	switch {
+	case other != nil && other.resource == res:
 		return faultf("forEach", "two items give %s; make metadata.name differ for each item", o.Ref)
-	case taken:
-		return faultf(res.source, "gives %s, as the resource %q does; rename one of the objects", o.Ref, owner.Name)
-	case len(r.owners) == MaxObjects:
+	case other != nil:
+		return faultf(res.source, "gives %s, as the resource %q does; rename one of the objects", o.Ref, other.resource.Name)
+	case len(r.objects) == MaxObjects:
 		return errTooMany
 	}
 	if r.size += size; r.size > MaxOutputBytes {
 		return errTooMuch
 	}
-	r.owners[o.Ref.ID()] = res
-	r.results[res.index].objects = append(r.results[res.index].objects, o)
+	r.places[key], r.objects = int32(len(r.objects)), append(r.objects, o)
+	// The objects of one resource come in a row.
+	result := &r.results[res.index]
+	result.objects = slices.Clip(r.objects[len(r.objects)-len(result.objects)-1:])
 	return nil
+}
+
+var seed = maphash.MakeSeed()
+
+// find returns the object that has an identity, or else the free key in places for it.
+func (r *rendering) find(id manifest.ID) (key uint64, _ *Object) {
+	for key = maphash.Comparable(seed, id); ; key++ {
+		i, taken := r.places[key]
+		if !taken {
+			return key, nil
+		}
+		if r.objects[i].Ref.ID() == id {
+			return key, r.objects[i]
+		}
+	}
 }
 
 // firstUnready names the first of the resources that is not ready.

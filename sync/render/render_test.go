@@ -316,7 +316,10 @@ func TestCallersOwnTheMetadata(t *testing.T) {
 resources:
 - {name: a, base: {apiVersion: v1, kind: Pod, metadata: {name: a, labels: {a: b}}}}
 - {name: b, template: {apiVersion: v1, kind: Pod, metadata: {name: b, labels: "${spec.tags}"}}}
-- {name: c, template: {apiVersion: v1, kind: Pod, metadata: {labels: {a: b}}}}`)
+- {name: c, template: {apiVersion: v1, kind: Pod, metadata: {labels: {a: b}}}}
+- {name: d, base: {apiVersion: v1, kind: Pod, metadata: {name: d, labels: {a: b}}}, patches: [{fromFieldPath: spec.image}]}
+- {name: e, template: {apiVersion: v1, kind: Pod, metadata: "${{'name': 'e', 'labels': spec.tags}}"}}
+- {name: f, template: {apiVersion: v1, kind: Pod, metadata: {name: f, "${'labels'}": "${spec.tags}"}}}`)
 	in := testInput(t)
 	var all sync.WaitGroup
 	for range 4 {
