@@ -1,18 +1,10 @@
 package importer
 
 import (
-	"bytes"
 	"encoding/hex"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"regexp"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"hubsync.dev/hubsync/sync/manifest"
 )
@@ -31,74 +23,29 @@ const markPrefix = "hubsyncNamespaceMark"
 var (
 	namespaceAction = regexp.MustCompile(`\{\{[ \t]*\.Namespace[ \t]*\}\}`)
 	namespaceMark   = regexp.MustCompile(markPrefix + `(?:[0-9a-f]{2})+Z`)
-	manifestName    = regexp.MustCompile(`(?i)\.(ya?ml|json)$`)
 )
 
 // ReadPaths is manifest.ReadPaths for files that may be KubeSaw's templates.
 func ReadPaths(paths []string, stdin io.Reader) ([]Document, error) {
-	var all []Document
-	add := func(r io.Reader, file string) error {
-		documents, err := Read(r, file)
-		all = append(all, documents...)
-		return err
+	documents, err := manifest.ReadPathsWith(Read, paths, stdin)
+	if err == nil && len(documents) == 0 && len(paths) == 1 {
+		err = fmt.Errorf("%s holds no Kubernetes object", paths[0])
 	}
-	for _, path := range paths {
-		before := len(all)
-		var err error
-		if path == "-" {
-			err = add(stdin, "stdin")
-		} else {
-			err = eachFile(path, add)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if len(all) == before && len(paths) == 1 {
-			return nil, fmt.Errorf("%s holds no Kubernetes object", path)
-		}
-	}
-	return all, nil
-}
-
-// eachFile visits a file, or the manifests in and below a folder that are not hidden.
-func eachFile(root string, visit func(io.Reader, string) error) error {
-	if info, err := os.Stat(root); err == nil && info.IsDir() {
-		root += string(filepath.Separator) // This makes the walk follow a link to a folder.
-	}
-	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		hidden := path != root && strings.HasPrefix(entry.Name(), ".")
-		if hidden && entry.IsDir() {
-			return fs.SkipDir
-		}
-		if hidden || entry.IsDir() || path != root && !manifestName.MatchString(path) {
-			return nil
-		}
-		f, err := os.Open(path) //nolint:gosec // These are the user's own files, links included.
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		return visit(f, path)
-	})
+	return documents, err
 }
 
 // Read is manifest.Read for a file that may be one of KubeSaw's templates.
 func Read(r io.Reader, file string) ([]Document, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), manifest.MaxFileBytes+1))
+	data, err := manifest.ReadText(r, file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, err
 	}
-	// In YAML a lone carriage return ends a line too.
-	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	marked := false
 	data = namespaceAction.ReplaceAllFunc(data, func(action []byte) []byte {
 		marked = true
 		return []byte(markPrefix + hex.EncodeToString(action) + "Z")
 	})
-	read, err := manifest.Read(bytes.NewReader(data), file)
+	read, err := manifest.Parse(data, file)
 	if err != nil {
 		return nil, err
 	}

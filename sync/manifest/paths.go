@@ -13,6 +13,11 @@ import (
 // ReadPaths reads files, the .yaml, .yml and .json files in and below folders, and stdin for "-".
 // A file that is named twice is read once.
 func ReadPaths(paths []string, stdin io.Reader) ([]Document, error) {
+	return ReadPathsWith(Read, paths, stdin)
+}
+
+// ReadPathsWith is ReadPaths with another reader in the place of Read.
+func ReadPathsWith[D any](read func(r io.Reader, file string) ([]D, error), paths []string, stdin io.Reader) ([]D, error) {
 	var files []string
 	for _, path := range paths {
 		found, err := expand(path)
@@ -21,14 +26,14 @@ func ReadPaths(paths []string, stdin io.Reader) ([]Document, error) {
 		}
 		files = append(files, found...)
 	}
-	var all []Document
+	var all []D
 	seen := map[string]bool{}
 	for _, file := range files {
 		if seen[filepath.Clean(file)] {
 			continue
 		}
 		seen[filepath.Clean(file)] = true
-		documents, err := readFile(file, stdin)
+		documents, err := readFile(read, file, stdin)
 		if err != nil {
 			return nil, err
 		}
@@ -66,14 +71,14 @@ func expand(path string) ([]string, error) {
 	return files, err
 }
 
-func readFile(file string, stdin io.Reader) ([]Document, error) {
+func readFile[D any](read func(io.Reader, string) ([]D, error), file string, stdin io.Reader) ([]D, error) {
 	if file == "-" {
-		return Read(stdin, "stdin")
+		return read(stdin, "stdin")
 	}
 	f, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return Read(f, file)
+	return read(f, file)
 }

@@ -47,6 +47,15 @@ func (d Document) Position() string { return d.File + ":" + strconv.Itoa(d.Line)
 // wins, yes and no are booleans, and Lists are flattened. Each object has an apiVersion and a kind.
 // Numbers are int64 or float64.
 func Read(r io.Reader, file string) ([]Document, error) {
+	data, err := ReadText(r, file)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(data, file)
+}
+
+// ReadText is the first half of Read. It returns UTF-8 in which each line but the last ends in a line feed.
+func ReadText(r io.Reader, file string) ([]byte, error) {
 	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	data, err := io.ReadAll(io.LimitReader(text, MaxFileBytes+1))
 	if err != nil {
@@ -61,6 +70,11 @@ func Read(r io.Reader, file string) ([]Document, error) {
 			data[i] = '\n'
 		}
 	}
+	return data, nil
+}
+
+// Parse is the second half of Read.
+func Parse(data []byte, file string) ([]Document, error) {
 	rd := reader{file: file}
 	for _, c := range split(data) {
 		if err := rd.read(c); err != nil {

@@ -31,7 +31,8 @@ func TestCommand(t *testing.T) {
 		{args: []string{"-f", "-", "--allow-loss=all"}, err: `"all" is not one of functions, `},
 		{args: []string{"-f", "-", "--composed-by=Crossplane"}, err: "not one of Hubsync, Member"},
 		{args: []string{"-f", filepath.Join(dir, "absent.yaml")}, err: "absent.yaml"},
-		{args: []string{"-f", t.TempDir()}, err: "holds no Kubernetes object"},
+		{args: []string{"-f", t.TempDir()}, err: "the folder has no .yaml, .yml or .json file"},
+		{args: []string{"-f", os.DevNull}, err: "holds no Kubernetes object"},
 		{args: []string{}, err: "-f FILE"},
 	} {
 		var stdout, stderr bytes.Buffer
