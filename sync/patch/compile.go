@@ -93,15 +93,20 @@ var environmentDirections = map[v1alpha1.PatchType]direction{
 type Sets struct {
 	byName map[string][]*step
 	shared map[stepKey]*step
-	flows  map[string]Flow
+	// paths holds a step for each pair of paths. Patches that differ mostly do so in a transform.
+	paths map[[2]string]*step
 }
 
 // stepKey is the name of a step, and the JSON of its patch unless that is in a set.
 type stepKey struct{ name, patch string }
 
+func newSets() Sets {
+	return Sets{byName: map[string][]*step{}, shared: map[stepKey]*step{}, paths: map[[2]string]*step{}}
+}
+
 // CompileSets compiles a blueprint's patchSets. Of two with one name, the later counts.
 func CompileSets(sets []v1alpha1.PatchSet) (Sets, error) {
-	out := Sets{byName: make(map[string][]*step, len(sets)), shared: map[stepKey]*step{}, flows: map[string]Flow{}}
+	out := newSets()
 	for i, set := range sets {
 		steps, err := compileSteps(fmt.Sprintf("patchSets[%d].patches", i), set.Patches, resourceDirections, nil)
 		if err != nil {
@@ -112,20 +117,36 @@ func CompileSets(sets []v1alpha1.PatchSet) (Sets, error) {
 	return out, nil
 }
 
-// share returns the step that has the key, which is s if it is the first. sets may be nil.
-func (sets *Sets) share(key stepKey, s step) *step {
-	s.Patch = key.name
-	if sets == nil || sets.shared == nil {
-		return &s
+// compile returns the step of a patch.
+func (sets *Sets) compile(name string, p *v1alpha1.Patch, directions map[v1alpha1.PatchType]direction) (*step, error) {
+	text, err := json.Marshal(p)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if sets.shared[key] == nil {
-		// Patches that differ mostly do so in a transform, and can still share their paths.
-		flow := fmt.Sprintf("%#v", s.Flow)
-		if _, known := sets.flows[flow]; !known {
-			sets.flows[flow] = s.Flow
+	key := stepKey{name, string(text)}
+	if sets.shared[key] != nil {
+		return sets.shared[key], nil
+	}
+	s, err := compileStep(p, directions)
+	if err != nil {
+		return nil, fmt.Errorf("%s.%w", name, err)
+	}
+	s.Patch, sets.shared[key] = name, &s
+	if paths := [2]string{p.FromFieldPath, p.ToFieldPath}; s.combine == nil && !s.whole {
+		if first := sets.paths[paths]; first != nil {
+			s.Reads, s.Write = first.Reads, first.Write
 		}
-		s.Flow = sets.flows[flow]
-		sets.shared[key] = &s
+		sets.paths[paths] = &s
+	}
+	return &s, nil
+}
+
+// include returns a step of a set under the name that it has in a resource.
+func (sets *Sets) include(name string, s *step) *step {
+	key := stepKey{name: name}
+	if sets.shared[key] == nil {
+		included := *s
+		included.Patch, sets.shared[key] = name, &included
 	}
 	return sets.shared[key]
 }
@@ -193,6 +214,10 @@ func compileEach[In, Out any](list string, items []In, compile func(*In) (Out, e
 
 // compileSteps compiles a list of patches. Without sets, it may not include any.
 func compileSteps(list string, patches []v1alpha1.Patch, directions map[v1alpha1.PatchType]direction, sets *Sets) ([]*step, error) {
+	pool := sets
+	if pool == nil || pool.shared == nil {
+		pool = new(newSets())
+	}
 	steps := make([]*step, 0, len(patches))
 	for i := range patches {
 		p, name := &patches[i], fmt.Sprintf("%s[%d]", list, i)
@@ -202,18 +227,14 @@ func compileSteps(list string, patches []v1alpha1.Patch, directions map[v1alpha1
 				return nil, fmt.Errorf("%s.patchSetName: there is no patch set named %q", name, p.PatchSetName)
 			}
 			for j, s := range set {
-				steps = append(steps, sets.share(stepKey{name: fmt.Sprintf("%s (patch set %s).patches[%d]", name, p.PatchSetName, j)}, *s))
+				steps = append(steps, pool.include(fmt.Sprintf("%s (patch set %s).patches[%d]", name, p.PatchSetName, j), s))
 			}
 		} else {
-			s, err := compileStep(p, directions)
+			s, err := pool.compile(name, p, directions)
 			if err != nil {
-				return nil, fmt.Errorf("%s.%w", name, err)
+				return nil, err
 			}
-			text, err := json.Marshal(p)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
-			}
-			steps = append(steps, sets.share(stepKey{name, string(text)}, s))
+			steps = append(steps, s)
 		}
 		if len(steps) > MaxPatches {
 			return nil, fmt.Errorf("%s: more than %d patches", list, MaxPatches)

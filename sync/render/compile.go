@@ -20,12 +20,17 @@ import (
 
 // Check finds all the faults that Compile does, and those that only the definition's schema shows. The error is an *Error.
 func Check(content *v1alpha1.Content, types Types) error {
+	_, err := CompileChecked(content, types)
+	return err
+}
+
+// CompileChecked is Compile for a composition that passes Check.
+func CompileChecked(content *v1alpha1.Content, types Types) (*Program, error) {
 	if _, err := compile(content, &types); err != nil {
-		return err
+		return nil, err
 	}
 	// Members compile without the schema, and so know less about where a value comes from.
-	_, err := Compile(content)
-	return err
+	return Compile(content)
 }
 
 // Compile compiles a composition without its definition. It keeps no part of content. The error is an *Error.

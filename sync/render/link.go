@@ -55,16 +55,25 @@ type feed struct {
 }
 
 func (c *compiler) feeds() []feed {
+	// readers holds the index of each resource under what its patches read, by place.
+	var readers [patch.Resource + 1]fieldpath.Tree[int]
+	for _, r := range c.resources {
+		for _, f := range r.patches.Flows() {
+			for _, path := range f.Reads {
+				readers[f.From].Add(path, r.index)
+			}
+		}
+	}
 	var all []feed
 	for _, writer := range c.resources {
 		for _, written := range writer.patches.Flows() {
 			if written.From != patch.Resource {
 				continue
 			}
-			for _, reader := range c.resources {
-				if slices.ContainsFunc(reader.patches.Flows(), func(f patch.Flow) bool { return reads(f, written.To, written.Write) }) {
-					all = append(all, feed{writer, reader, written})
-				}
+			found := readers[written.To].Overlapping(written.Write)
+			slices.Sort(found)
+			for _, i := range slices.Compact(found) {
+				all = append(all, feed{writer, c.resources[i], written})
 			}
 		}
 	}

@@ -23,7 +23,7 @@ import (
 // keys returns the content of a Secret or ConfigMap of the hub.
 func (w *world) keys(kind schema.GroupVersionKind, ref v1alpha1.ObjectRef) (map[string][]byte, error) {
 	id := manifest.ID{GroupKind: kind.GroupKind(), Namespace: cmp.Or(ref.Namespace, v1alpha1.SystemNamespace), Name: ref.Name}
-	object := find(w.others, id)
+	object := w.others.find(id)
 	if object == nil {
 		return nil, fmt.Errorf("%s is not in the files; add it with -f", id)
 	}
@@ -137,10 +137,10 @@ func (w *world) target(s *subject, reference v1alpha1.Reference) (map[string]any
 	kind := schema.ParseGroupKind(reference.Kind)
 	kind.Group = cmp.Or(kind.Group, s.definition.Spec.Group)
 	var claim *unstructured.Unstructured
-	for _, d := range slices.Concat(w.live, w.others) {
-		c := &unstructured.Unstructured{Object: d.Object}
+	for _, object := range slices.Concat(w.live.byKind[kind], w.others.byKind[kind]) {
+		c := &unstructured.Unstructured{Object: object}
 		matches := c.GetName() == name || name == "" && wanted.AsSelector().Matches(labels.Set(c.GetLabels()))
-		if matches && c.GroupVersionKind().GroupKind() == kind && cmp.Or(c.GetNamespace(), w.namespace) == s.claim.Namespace &&
+		if matches && cmp.Or(c.GetNamespace(), w.namespace) == s.claim.Namespace &&
 			(claim == nil || c.GetName() < claim.GetName()) {
 			claim = c.DeepCopy()
 		}

@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/render"
 	"hubsync.dev/hubsync/sync/render/expr"
@@ -62,7 +61,7 @@ func (w *world) settle(program *render.Program, in render.Input) (*render.Output
 	const mostPasses = 20
 	for pass := 1; ; pass++ {
 		out, err := program.Render(in)
-		if err != nil || len(w.live) == 0 || pass == mostPasses {
+		if err != nil || len(w.live.all) == 0 || pass == mostPasses {
 			return out, err
 		}
 		observed := in
@@ -78,15 +77,23 @@ func (w *world) settle(program *render.Program, in render.Input) (*render.Output
 	}
 }
 
+// programKey is a Composition or a template, and what it is checked against.
+type programKey struct {
+	source manifest.ID
+	types  *render.Types
+}
+
 func (w *world) compile(s *subject) (*render.Program, error) {
-	content, err := w.content(s.blueprint)
-	if err == nil && s.types != nil {
-		err = render.Check(content, *s.types)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return render.Compile(content)
+	return w.programs.get(programKey{manifest.RefOf(s.source.Object).ID(), s.types}, func() (*render.Program, error) {
+		content, err := w.content(s.blueprint)
+		switch {
+		case err != nil:
+			return nil, err
+		case s.types == nil:
+			return render.Compile(content)
+		}
+		return render.CompileChecked(content, *s.types)
+	})
 }
 
 // fault names the composition, and the claim or composite that it failed for.
@@ -108,17 +115,11 @@ func (m *member) Object(o *render.Object) (map[string]any, error) {
 	if id.Namespace == "" && m.subject.claim != nil {
 		id.Namespace = m.subject.claim.Namespace
 	}
-	if object := find(m.live, id); object != nil {
+	if object := m.live.find(id); object != nil {
 		return asStored(object)
 	}
 	// Crossplane gives random names, and marks its objects with the name of their resource.
-	for _, d := range m.live {
-		object := unstructured.Unstructured{Object: d.Object}
-		if object.GroupVersionKind().GroupKind() == id.GroupKind && object.GetAnnotations()["crossplane.io/composition-resource-name"] == o.Resource.Name {
-			return asStored(d.Object)
-		}
-	}
-	return nil, nil
+	return asStored(m.live.byResource[manifest.ID{GroupKind: id.GroupKind, Name: o.Resource.Name}])
 }
 
 // asStored turns the stringData of an observed Secret into data, as an API server does.
@@ -172,8 +173,5 @@ func (w *world) namespaced(ref manifest.Ref) bool {
 	if kinds, builtIn := clusterScoped[ref.Group]; builtIn {
 		return !slices.Contains(kinds, ref.Kind)
 	}
-	return slices.ContainsFunc(slices.Concat(w.others, w.live), func(d manifest.Document) bool {
-		scope, _, _ := unstructured.NestedString(d.Object, "spec", "scope")
-		return manifest.RefOf(d.Object).GroupVersionKind == manifest.CRDKind && composite.KindOfCRD(d.Object) == ref.GroupKind() && scope == "Namespaced"
-	})
+	return w.others.namespaced[ref.GroupKind()] || w.live.namespaced[ref.GroupKind()]
 }

@@ -39,7 +39,7 @@ type subject struct {
 func (w *world) subjects() ([]*subject, error) {
 	var all []*subject
 	var unknown []manifest.Document
-	for _, d := range w.others {
+	for _, d := range w.others.all {
 		s, err := w.subject(d)
 		switch ref := manifest.RefOf(d.Object); {
 		case err != nil:
@@ -75,7 +75,8 @@ func (w *world) subject(d manifest.Document) (*subject, error) {
 		err = decode(d.Object, &template, kjson.DisallowUnknownFields)
 		s.composite, s.types, s.blueprint = composite.FromClaim(w.hub, v1alpha1.TemplateInstanceKind, d.Object), &render.Types{}, template.Spec.Blueprint
 	case definition != nil:
-		if s.types, err = typesOf(definition.value); err != nil {
+		s.types, err = w.types.get(definition.value, func() (*render.Types, error) { return typesOf(definition.value) })
+		if err != nil {
 			return nil, fault(definition.Document, err)
 		}
 		s.definition = definition.value
@@ -227,43 +228,45 @@ func (w *world) convert(s *subject, claim map[string]any, version string) error 
 
 // conformTo gives an object's spec the defaults of a version, and checks it.
 func (w *world) conformTo(s *subject, object map[string]any, version string, isClaim bool) error {
+	key := schemaKey{s.definition, version, isClaim}
+	spec, err := w.schemas.get(key, key.spec)
+	if err != nil {
+		return err
+	}
+	return conform(object["spec"], spec, "spec", func(message string) { w.note("warning", s.Document, message) })
+}
+
+type schemaKey struct {
+	definition *v1alpha1.ClaimDefinition
+	version    string
+	isClaim    bool
+}
+
+func (k schemaKey) spec() (*extv1.JSONSchemaProps, error) {
 	build := composite.CRD
-	if isClaim {
+	if k.isClaim {
 		build = composite.ClaimCRD
 	}
-	crd, err := build(s.definition)
+	crd, err := build(k.definition)
 	if err != nil {
-		return fmt.Errorf("ClaimDefinition %s: %w", s.definition.Name, err)
+		return nil, fmt.Errorf("ClaimDefinition %s: %w", k.definition.Name, err)
 	}
-	i := slices.IndexFunc(crd.Spec.Versions, func(v extv1.CustomResourceDefinitionVersion) bool { return v.Name == version })
+	i := slices.IndexFunc(crd.Spec.Versions, func(v extv1.CustomResourceDefinitionVersion) bool { return v.Name == k.version })
 	spec := crd.Spec.Versions[i].Schema.OpenAPIV3Schema.Properties["spec"]
-	if !isClaim {
+	if !k.isClaim {
 		// A composite that Crossplane made has fields of Crossplane's, which patches read.
 		spec.XPreserveUnknownFields = new(true)
 	}
-	return conform(object["spec"], &spec, "spec", func(message string) { w.note("warning", s.Document, message) })
+	return &spec, nil
 }
 
 // addServerFields gives a composite the uid and the status of its observed copy, or else a placeholder for the uid.
 func (w *world) addServerFields(m map[string]any) {
 	object := unstructured.Unstructured{Object: m}
-	if live := find(w.live, manifest.RefOf(m).ID()); live != nil {
+	if live := w.live.find(manifest.RefOf(m).ID()); live != nil {
 		m["status"] = live["status"]
 		object.SetUID((&unstructured.Unstructured{Object: live}).GetUID())
 	}
 	object.SetUID(cmp.Or(object.GetUID(), placeholderUID))
 	unstructured.RemoveNestedField(m, "status", v1alpha1.CompositeField)
-}
-
-// find returns the object with the identity, or else one that differs only in having no namespace, or nil.
-func find(documents []manifest.Document, id manifest.ID) map[string]any {
-	for _, namespace := range []string{id.Namespace, ""} {
-		id.Namespace = namespace
-		for _, d := range slices.Backward(documents) {
-			if manifest.RefOf(d.Object).ID() == id {
-				return d.Object
-			}
-		}
-	}
-	return nil
 }

@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strings"
 
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	kjson "sigs.k8s.io/json"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
+	"hubsync.dev/hubsync/sync/render"
 )
 
 // world is the hub and the member, as far as the files show them.
@@ -26,7 +28,11 @@ type world struct {
 	compositions []typed[v1alpha1.Composition]
 	member       v1alpha1.Cluster
 	// others holds the rest of -f, and live what is under --observed.
-	others, live []manifest.Document
+	others, live shelf
+
+	types    memo[*v1alpha1.ClaimDefinition, *render.Types]
+	schemas  memo[schemaKey, *extv1.JSONSchemaProps]
+	programs memo[programKey, *render.Program]
 }
 
 // typed is a document of one of hubsync's kinds.
@@ -44,16 +50,18 @@ func load(o options, stdin io.Reader, notes io.Writer) (*world, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.live, err = manifest.ReadPaths(o.observed, stdin); err != nil {
+	live, err := manifest.ReadPaths(o.observed, stdin)
+	if err != nil {
 		return nil, err
 	}
+	var others []manifest.Document
 	var members []typed[v1alpha1.MemberCluster]
 	for _, d := range w.lastOfEach(documents) {
 		switch ref := manifest.RefOf(d.Object); {
 		case ref.Group == "apiextensions.crossplane.io":
 			err = fault(d, errors.New(`is Crossplane's; convert it first, as in "hubsync import -f FILE | hubsync render -f -"`))
 		case ref.Group != v1alpha1.GroupVersion.Group:
-			w.others = append(w.others, d)
+			others = append(others, d)
 		case ref.Version != v1alpha1.GroupVersion.Version:
 			err = fault(d, fmt.Errorf("apiVersion: must be %s", v1alpha1.GroupVersion))
 		case ref.Kind == "ClaimDefinition":
@@ -63,12 +71,13 @@ func load(o options, stdin io.Reader, notes io.Writer) (*world, error) {
 		case ref.Kind == "MemberCluster":
 			err = add(&members, d)
 		default:
-			w.others = append(w.others, d)
+			others = append(others, d)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
+	w.others, w.live = newShelf(others), newShelf(live)
 	return w, w.chooseMember(members)
 }
 
