@@ -33,15 +33,9 @@ func (a *Agent) Start(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("identify the member: %w", err)
 	}
-	changed := make(chan struct{}, 1)
-	poke := func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
+	changed := work.NewSignal()
 	ref := deliver.PushLease(a.HubName)
-	store, _ := watch.NewCache(ctx, a.Member).Subscribe(kube.Only(ref), watch.Handler{Changed: func(_, _ *kube.Object) { poke() }, State: poke})
+	store, _ := watch.NewCache(ctx, a.Member).Subscribe(kube.Only(ref), watch.Handler{Changed: func(_, _ *kube.Object) { changed.Poke() }, State: changed.Poke})
 
 	var watcher deliver.LeaseWatcher
 	var stop func() error
