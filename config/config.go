@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
@@ -15,14 +16,15 @@ import (
 
 // Settings are those of the hub and the agent. A flag wins over a HUBSYNC_* variable, and that over the file.
 type Settings struct {
-	Config                 string `mapstructure:"config"`
-	LogLevel               string `mapstructure:"log-level"`
-	LogFormat              string `mapstructure:"log-format"`
-	MetricsBindAddress     string `mapstructure:"metrics-bind-address"`
-	HealthProbeBindAddress string `mapstructure:"health-probe-bind-address"`
-	PprofBindAddress       string `mapstructure:"pprof-bind-address"`
-	LeaderElect            bool   `mapstructure:"leader-elect"`
-	Workers                int    `mapstructure:"workers"`
+	Config                 string        `mapstructure:"config"`
+	LogLevel               string        `mapstructure:"log-level"`
+	LogFormat              string        `mapstructure:"log-format"`
+	MetricsBindAddress     string        `mapstructure:"metrics-bind-address"`
+	HealthProbeBindAddress string        `mapstructure:"health-probe-bind-address"`
+	PprofBindAddress       string        `mapstructure:"pprof-bind-address"`
+	LeaderElect            bool          `mapstructure:"leader-elect"`
+	LeaseDuration          time.Duration `mapstructure:"lease-duration"`
+	Workers                int           `mapstructure:"workers"`
 
 	// The rest are the hub's alone.
 	HubName                 string   `mapstructure:"hub-name"`
@@ -34,7 +36,10 @@ type Settings struct {
 	DiscoverClusterProfiles []string `mapstructure:"discover-cluster-profiles"`
 }
 
-const maxWorkers = 1024
+const (
+	maxWorkers         = 1024
+	minLease, maxLease = 3 * time.Second, time.Hour
+)
 
 // InPod reports whether the process runs in a pod.
 func InPod() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
@@ -62,7 +67,8 @@ func AgentFlags() *pflag.FlagSet {
 	flags.String("metrics-bind-address", Listen(8080), "address of /metrics; 0 turns it off")
 	flags.String("health-probe-bind-address", Listen(8081), "address of /healthz and /readyz; 0 turns them off")
 	flags.String("pprof-bind-address", "0", "address of /debug/pprof; 0 turns it off")
-	flags.Bool("leader-elect", true, "work only while holding a Lease, so that several replicas can run")
+	flags.Bool("leader-elect", true, "use Leases, so that several replicas can run: one leads, and those of a hub share the members in Push mode")
+	flags.Duration("lease-duration", 15*time.Second, "how long the other replicas wait for one that has fallen silent")
 	flags.Int("workers", 16, "objects worked on at once, in each stage and for each member")
 	return flags
 }
@@ -105,6 +111,9 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 func (s Settings) validate() error {
 	if s.Workers < 1 || s.Workers > maxWorkers {
 		return fmt.Errorf("workers is %d; it must be from 1 to %d", s.Workers, maxWorkers)
+	}
+	if s.LeaseDuration < minLease || s.LeaseDuration > maxLease || s.LeaseDuration%time.Second != 0 {
+		return fmt.Errorf("lease-duration is %s; it must be whole seconds from %s to %s, with a unit, such as 15s", s.LeaseDuration, minLease, maxLease)
 	}
 	if s.HubName != "" && len(validation.IsDNS1123Label(s.HubName)) > 0 {
 		return errors.New("hub-name must be at most 63 lower-case letters, digits and dashes")

@@ -42,7 +42,7 @@ func TestPrecedence(t *testing.T) {
 }
 
 func TestBadSettings(t *testing.T) {
-	for file, cause := range map[string]string{"wrokers: 3": "wrokers", "workers: many": "workers", "workers: 0": "from 1 to", "hub-name: A/B": "hub-name", "{": "settings.yaml"} {
+	for file, cause := range map[string]string{"wrokers: 3": "wrokers", "workers: many": "workers", "workers: 0": "from 1 to", "hub-name: A/B": "hub-name", "lease-duration: 15": "such as 15s", "lease-duration: 3500ms": "whole seconds", "{": "settings.yaml"} {
 		if _, err := load(t, file); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q gave %v, which should name %s", file, err, cause)
 		}

@@ -27,8 +27,10 @@ import (
 	"hubsync.dev/hubsync/hub/members"
 	"hubsync.dev/hubsync/hub/revisions"
 	"hubsync.dev/hubsync/hub/rollouts"
+	"hubsync.dev/hubsync/hub/shares"
 	"hubsync.dev/hubsync/hub/tokens"
 	"hubsync.dev/hubsync/sync/apply"
+	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/watch"
@@ -45,7 +47,7 @@ type Options struct {
 	Webhook conversion.Options
 	// DiscoverClusterAPI and DiscoverClusterProfiles are the namespaces whose clusters become members.
 	DiscoverClusterAPI, DiscoverClusterProfiles []string
-	// Manager holds the options for metrics, probes and leader election.
+	// Manager holds the options for metrics, probes and leader election, which needs LeaseDuration.
 	Manager manager.Options
 }
 
@@ -53,6 +55,23 @@ type Options struct {
 type Hub struct {
 	mcmanager.Manager
 	Name string
+	// shares is nil without leader election.
+	shares *shares.Shares
+}
+
+// Composers compose members in Push mode: each that is engaged, or each that Compose is called for.
+type Composers interface {
+	mcmanager.Runnable
+	Compose(ctx context.Context, watches *watch.Cache) error
+}
+
+// AddComposers has this replica compose its share of the members, which without leader election is all of them.
+func (h *Hub) AddComposers(composers Composers) error {
+	if h.shares == nil {
+		return h.Add(composers)
+	}
+	h.shares.Compose = composers.Compose
+	return h.GetLocalManager().Add(h.shares)
 }
 
 // New returns a hub whose watches end with ctx.
@@ -70,6 +89,10 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Hub, error
 	if err != nil {
 		return nil, err
 	}
+	self, err := deliver.Identify(ctx, hubClient)
+	if err != nil {
+		return nil, fmt.Errorf("identify the hub: %w", err)
+	}
 	webhook, err := conversion.NewServer(ctx, hubClient, options.Webhook)
 	if err != nil {
 		return nil, err
@@ -79,13 +102,16 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Hub, error
 		return nil, err
 	}
 	watches, known := watch.NewCache(ctx, hubClient), catalog.New()
-	provider := members.NewProvider(members.Options{Hub: name, Trust: options.Trust, Load: options.Load, Cluster: local, Watches: watches})
+	provider := members.NewProvider(members.Options{Hub: name, HubID: self.ID, Trust: options.Trust, Load: options.Load, Cluster: local, Watches: watches})
+	if options.Manager.LeaderElection {
+		provider.Shares = shares.New(watches, provider, *options.Manager.LeaseDuration)
+	}
 	syncer := claims.New(local, claims.Options{Hub: name, Workers: options.Workers, Load: options.Load, Watches: watches, Catalog: known, Members: provider})
 	mgr, err := mcmanager.WithMultiCluster(local, provider)
 	if err != nil {
 		return nil, err
 	}
-	return &Hub{Manager: mgr, Name: name}, errors.Join(
+	return &Hub{Manager: mgr, Name: name, shares: provider.Shares}, errors.Join(
 		provider.Setup(local, syncer, syncer.Refresh),
 		definitions.Setup(local, definitions.Options{Hub: name, Watches: watches, Catalog: known, Webhook: webhook}),
 		local.Add(webhook),

@@ -21,8 +21,10 @@ const (
 	LabelHub = KeyPrefix + "hub"
 	// LabelPart marks what composites need on a member and share: CRDs, revisions and Secrets.
 	LabelPart = KeyPrefix + "part"
-	// LabelMember names the member of an agent's heartbeat Lease.
+	// LabelMember names the member of an agent's heartbeat Lease, or of the Lease that says which replica composes it.
 	LabelMember = KeyPrefix + "member"
+	// LabelShare marks the Leases by which the hub's replicas share the members. It is "replica" or "member".
+	LabelShare = KeyPrefix + "share"
 )
 
 // Annotations that hubsync writes.
@@ -49,6 +51,8 @@ const (
 	AnnotationVersion = KeyPrefix + "kubernetes-version"
 	// AnnotationEndpoint, on a heartbeat Lease, is the address at which the agent reaches its cluster.
 	AnnotationEndpoint = KeyPrefix + "endpoint"
+	// AnnotationUnreachable, on a replica's Lease, lists the members that it cannot reach, with commas between.
+	AnnotationUnreachable = KeyPrefix + "unreachable"
 )
 
 // Annotations that people write.

@@ -68,6 +68,6 @@ func (*agentMember) Watches() *watch.Cache { return nil }
 func (m *agentMember) Transport(listener deliver.Listener) deliver.Transport {
 	p := m.connection.provider
 	return mailbox.New(m.watches, mailbox.Options{
-		Hub: p.Hub, HubID: p.hubID, Member: m.connection.name, ClusterID: m.clusterID, Load: p.Load, Heartbeat: m.connection.heartbeat,
+		Hub: p.Hub, HubID: p.HubID, Member: m.connection.name, ClusterID: m.clusterID, Load: p.Load, Heartbeat: m.connection.heartbeat,
 	}, listener)
 }

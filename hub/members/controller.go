@@ -21,7 +21,6 @@ import (
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/conditions"
 	"hubsync.dev/hubsync/sync/deliver"
-	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
 )
@@ -108,28 +107,11 @@ func (r *reconciler) connect(ctx context.Context, mc *v1alpha1.MemberCluster) er
 			return c, nil
 		})
 	}
-	name := types.NamespacedName{Namespace: v1alpha1.SystemNamespace, Name: mc.Spec.SecretRef.Name}
-	var secret corev1.Secret
-	if err := r.client.Get(ctx, name, &secret); apierrors.IsNotFound(err) {
-		return problem.New(v1alpha1.ReasonSecretNotFound, "spec.secretRef names the Secret %s, which does not exist; create it with the key %q", name, v1alpha1.KubeconfigKey)
-	} else if err != nil {
+	kubeconfig, err := r.kubeconfig(ctx, mc)
+	if err != nil {
 		return err
 	}
-	kubeconfig := secret.Data[v1alpha1.KubeconfigKey]
-	if len(kubeconfig) == 0 {
-		return problem.New(v1alpha1.ReasonInvalidKubeconfig, "the Secret %s, which spec.secretRef names, has no key %q; put the member's kubeconfig there", name, v1alpha1.KubeconfigKey)
-	}
-	return r.start(mc.Name, fingerprint(string(kubeconfig)), func() (connection, error) {
-		c := &pushConnection{provider: r.Provider, name: mc.Name}
-		var err error
-		if c.config, err = r.Trust.RESTConfig(kubeconfig); err == nil {
-			c.client, err = kube.NewClient(c.config)
-		}
-		if err != nil {
-			return nil, problem.New(v1alpha1.ReasonInvalidKubeconfig, "the kubeconfig in the Secret %s is refused: %v", name, err)
-		}
-		return c, nil
-	})
+	return r.start(mc.Name, fingerprint(string(kubeconfig)), func() (connection, error) { return r.newPushConnection(mc, kubeconfig) })
 }
 
 func (r *reconciler) report(ctx context.Context, m *Member) (ctrl.Result, error) {

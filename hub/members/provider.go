@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/hub/shares"
 	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
@@ -37,9 +38,12 @@ type Usage interface {
 
 // Options configure a Provider.
 type Options struct {
-	Hub   string
-	Trust Trust
-	Load  *work.Load
+	// Hub is the hub's name, and HubID the id of its cluster.
+	Hub, HubID string
+	Trust      Trust
+	Load       *work.Load
+	// Shares is nil if this process is the only replica.
+	Shares *shares.Shares
 	// Cluster is the hub, and Watches are the watches on it.
 	Cluster cluster.Cluster
 	Watches *watch.Cache
@@ -52,11 +56,10 @@ type Provider struct {
 	changed func()
 	waker   work.Waker
 
-	// started is closed once the next four are set.
+	// started is closed once the next three are set.
 	started    chan struct{}
 	ctx        context.Context //nolint:containedctx // sessions outlive the reconciles that start them
 	aware      multicluster.Aware
-	hubID      string
 	heartbeats *watch.Store
 
 	mu       sync.Mutex
@@ -78,10 +81,23 @@ func NewProvider(options Options) *Provider {
 
 // Start implements multicluster.ProviderRunnable.
 func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
-	hub, err := deliver.Identify(ctx, p.Watches.Client)
+	if p.Shares == nil {
+		return p.run(ctx, aware)
+	}
+	// A leader that was frozen learns only seconds later that it leads no more. The fence keeps it off the members meanwhile.
+	inForce, err := p.Shares.Fence(ctx)
 	if err != nil {
 		return err
 	}
+	fenced, cancel := inForce.Bind(ctx)
+	defer cancel()
+	if err := p.run(fenced, aware); err != nil || ctx.Err() != nil {
+		return err
+	}
+	return errors.New("this replica has lost its Lease on the hub, and so stops leading")
+}
+
+func (p *Provider) run(ctx context.Context, aware multicluster.Aware) error {
 	var list v1alpha1.MemberClusterList
 	if err := p.Cluster.GetClient().List(ctx, &list); err != nil {
 		return err
@@ -89,7 +105,7 @@ func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
 	for i := range list.Items {
 		p.register(&list.Items[i])
 	}
-	p.ctx, p.aware, p.hubID = ctx, aware, hub.ID
+	p.ctx, p.aware = ctx, aware
 	p.heartbeats, _ = p.Watches.Subscribe(kube.Selection{GVK: manifest.LeaseKind, Labels: v1alpha1.LabelMember}, watch.Handler{
 		Changed: p.heartbeatChanged,
 	})
@@ -192,6 +208,7 @@ func (p *Provider) setHealth(name string, facts deliver.Facts, fault *problem.Pr
 	p.mu.Unlock()
 	if changed {
 		p.changed()
+		p.Shares.Refresh()
 	}
 	if changed || m.facts != old.facts {
 		p.waker.Wake(name)

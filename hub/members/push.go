@@ -3,16 +3,21 @@ package members
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/mailbox"
 	"hubsync.dev/hubsync/sync/deliver"
+	"hubsync.dev/hubsync/sync/fence"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/problem"
 	"hubsync.dev/hubsync/sync/watch"
@@ -35,6 +40,39 @@ type pushConnection struct {
 	rival      deliver.LeaseWatcher
 }
 
+func secretOf(mc *v1alpha1.MemberCluster) types.NamespacedName {
+	return types.NamespacedName{Namespace: v1alpha1.SystemNamespace, Name: mc.Spec.SecretRef.Name}
+}
+
+// kubeconfig returns that of a member in Push mode. It makes no request.
+func (p *Provider) kubeconfig(ctx context.Context, mc *v1alpha1.MemberCluster) ([]byte, error) {
+	name := secretOf(mc)
+	var secret corev1.Secret
+	if err := p.Cluster.GetClient().Get(ctx, name, &secret); apierrors.IsNotFound(err) {
+		return nil, problem.New(v1alpha1.ReasonSecretNotFound, "spec.secretRef names the Secret %s, which does not exist; create it with the key %q", name, v1alpha1.KubeconfigKey)
+	} else if err != nil {
+		return nil, err
+	}
+	kubeconfig := secret.Data[v1alpha1.KubeconfigKey]
+	if len(kubeconfig) == 0 {
+		return nil, problem.New(v1alpha1.ReasonInvalidKubeconfig, "the Secret %s, which spec.secretRef names, has no key %q; put the member's kubeconfig there", name, v1alpha1.KubeconfigKey)
+	}
+	return kubeconfig, nil
+}
+
+func (p *Provider) newPushConnection(mc *v1alpha1.MemberCluster, kubeconfig []byte) (*pushConnection, error) {
+	c := &pushConnection{provider: p, name: mc.Name}
+	var err error
+	if c.config, err = p.Trust.RESTConfig(kubeconfig); err == nil {
+		c.config.Wrap(fence.Transport)
+		c.client, err = kube.NewClient(c.config)
+	}
+	if err != nil {
+		return nil, problem.New(v1alpha1.ReasonInvalidKubeconfig, "the kubeconfig in the Secret %s is refused: %v", secretOf(mc), err)
+	}
+	return c, nil
+}
+
 func (c *pushConnection) identify(ctx context.Context) (deliver.Facts, error) {
 	if c.lease != nil && time.Since(c.identified) < factsLast {
 		return c.facts, nil
@@ -53,7 +91,7 @@ func (c *pushConnection) check(ctx context.Context) error {
 		if held, err = c.client.Get(ctx, ref); err != nil {
 			return err
 		}
-		if holder, left := c.rival.Observe(held, deliver.PushLeaseDuration); strings.TrimPrefix(holder, deliver.AgentHolder) != c.provider.hubID && left > 0 {
+		if holder, left := c.rival.Observe(held, deliver.PushLeaseDuration); strings.TrimPrefix(holder, deliver.AgentHolder) != c.provider.HubID && left > 0 {
 			return problem.New(v1alpha1.ReasonHubNameTaken,
 				"another hub that is also named %q is using this member; stop it, or give one of the two another --hub-name", c.provider.Hub)
 		}
@@ -61,7 +99,7 @@ func (c *pushConnection) check(ctx context.Context) error {
 			return err
 		}
 	}
-	lease, err := deliver.TakeLease(ctx, c.client, ref, held, c.provider.hubID)
+	lease, err := deliver.TakeLease(ctx, c.client, ref, held, c.provider.HubID)
 	if apierrors.IsConflict(err) || apierrors.IsInvalid(err) {
 		return problem.ErrPending // the next probe finds out whose it is, and which cluster this is
 	}
@@ -69,7 +107,7 @@ func (c *pushConnection) check(ctx context.Context) error {
 	return err
 }
 
-func (c *pushConnection) open(ctx context.Context, _ deliver.Facts) (deliver.Member, error) {
+func (c *pushConnection) open(ctx context.Context, facts deliver.Facts) (deliver.Member, error) {
 	// An agent that is left over from the other mode must find no orders.
 	if err := mailbox.Empty(ctx, c.provider.Watches.Client, c.provider.Hub, c.name); err != nil {
 		return nil, err
@@ -85,12 +123,15 @@ func (c *pushConnection) open(ctx context.Context, _ deliver.Facts) (deliver.Mem
 			logr.FromContextOrDiscard(ctx).Error(err, "The member's cache stopped")
 		}
 	}()
-	return &pushMember{Cluster: cl, connection: c, watches: watch.NewCache(ctx, c.client.Fresh())}, nil
+	return &pushMember{Cluster: cl, connection: c, clusterID: facts.ID, route: rand.String(16), watches: watch.NewCache(ctx, c.client.Fresh())}, nil
 }
 
 func (c *pushConnection) leave(ctx context.Context) {
-	if c.lease != nil {
-		_, _ = c.client.Delete(ctx, c.lease.Ref(), c.lease.UID) // it runs out by itself, too
+	ctx, cancel := context.WithTimeout(ctx, deliver.PushLeaseDuration) // it runs out by itself, too
+	defer cancel()
+	// An agent begins as soon as the Lease is gone, so whichever replica composes must have stopped.
+	if c.lease != nil && c.provider.Shares.AwaitFree(ctx, c.facts.ID) == nil {
+		_, _ = c.client.Delete(ctx, c.lease.Ref(), c.lease.UID)
 	}
 }
 
@@ -98,6 +139,9 @@ type pushMember struct {
 	cluster.Cluster
 	connection *pushConnection
 	watches    *watch.Cache
+	// route is new for each engagement, and spent is set once a composer has come and gone.
+	clusterID, route string
+	spent            atomic.Bool
 }
 
 func (m *pushMember) Watches() *watch.Cache { return m.watches }

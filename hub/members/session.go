@@ -12,6 +12,7 @@ import (
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/deliver"
 	"hubsync.dev/hubsync/sync/problem"
+	"hubsync.dev/hubsync/sync/work"
 )
 
 const (
@@ -42,7 +43,7 @@ type session struct {
 	connection  connection
 	cancel      context.CancelFunc
 	done        chan struct{}
-	poked       chan struct{}
+	poked       work.Signal
 
 	// disengage is set while the member is engaged, as the cluster engagedID.
 	disengage context.CancelFunc
@@ -65,7 +66,7 @@ func (p *Provider) start(name, fingerprint string, connect func() (connection, e
 		return err
 	}
 	ctx, cancel := context.WithCancel(logr.NewContext(p.ctx, logr.FromContextOrDiscard(p.ctx).WithValues("member", name)))
-	s := &session{provider: p, name: name, fingerprint: fingerprint, connection: c, cancel: cancel, done: make(chan struct{}), poked: make(chan struct{}, 1)}
+	s := &session{provider: p, name: name, fingerprint: fingerprint, connection: c, cancel: cancel, done: make(chan struct{}), poked: work.NewSignal()}
 	p.mu.Lock()
 	p.sessions[name] = s
 	p.mu.Unlock()
@@ -91,12 +92,8 @@ func (p *Provider) stop(name string, forGood bool) {
 
 // poke has the member probed now.
 func (s *session) poke() {
-	if s == nil {
-		return
-	}
-	select {
-	case s.poked <- struct{}{}:
-	default:
+	if s != nil {
+		s.poked.Poke()
 	}
 }
 
@@ -174,7 +171,8 @@ func explain(err error) *problem.Problem {
 }
 
 func (s *session) engage(ctx context.Context, facts deliver.Facts) error {
-	if s.disengage != nil && s.engagedID == facts.ID {
+	pushed, _ := s.provider.engagement(s.name)
+	if s.disengage != nil && s.engagedID == facts.ID && (pushed == nil || !pushed.spent.Load()) {
 		return nil
 	}
 	s.release()
@@ -191,6 +189,7 @@ func (s *session) engage(ctx context.Context, facts deliver.Facts) error {
 	s.provider.mu.Lock()
 	defer s.provider.mu.Unlock()
 	s.provider.engaged[s.name] = member
+	s.provider.Shares.Refresh()
 	return nil
 }
 
@@ -203,4 +202,5 @@ func (s *session) release() {
 	s.provider.mu.Lock()
 	defer s.provider.mu.Unlock()
 	delete(s.provider.engaged, s.name)
+	s.provider.Shares.Refresh()
 }

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"hubsync.dev/hubsync/sync/deliver"
+	"hubsync.dev/hubsync/sync/watch"
 )
 
 // Fleet runs a composer for each member that the hub has a connection to.
@@ -19,11 +20,16 @@ func (Fleet) Start(ctx context.Context) error {
 	return nil
 }
 
+// Compose composes the member that the watches are on. It returns when ctx has ended, and its passes have.
+func (f Fleet) Compose(ctx context.Context, watches *watch.Cache) error {
+	return New(watches, f.Options).Run(ctx)
+}
+
 // Engage implements multicluster.Aware. It never blocks.
 func (f Fleet) Engage(ctx context.Context, _ multicluster.ClusterName, cl cluster.Cluster) error {
 	if member, ok := cl.(deliver.Member); ok && member.Watches() != nil {
 		go func() {
-			if err := New(member.Watches(), f.Options).Run(ctx); err != nil {
+			if err := f.Compose(ctx, member.Watches()); err != nil {
 				logr.FromContextOrDiscard(ctx).Error(err, "The composer stopped")
 			}
 		}()

@@ -5,7 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
+	"testing"
 
 	"hubsync.dev/hubsync/deploy/local"
 	"hubsync.dev/hubsync/sync/kube"
@@ -34,6 +36,21 @@ func startCluster(options local.Options) (*Cluster, error) {
 	}
 	c.Proxy, err = NewProxy(plane.Config, filepath.Join(options.Dir, options.Name+"-proxy.kubeconfig"))
 	return c, err
+}
+
+// StartReplica starts one more hub process, with leader election. What it returns is the hub cluster
+// with that process, its log, and a proxy of its own. Both end with the test.
+func (w *World) StartReplica(t testing.TB, name string, flags ...string) *Cluster {
+	t.Helper()
+	proxy, err := NewProxy(w.Hub.Config, filepath.Join(w.dir, name+"-proxy.kubeconfig"))
+	Must(t, err)
+	c := &Cluster{Cluster: w.Hub.Cluster, Client: w.Hub.Client, Proxy: proxy, log: filepath.Join(w.dir, name+"-hubsync.log")}
+	t.Cleanup(func() {
+		c.Kill()
+		proxy.close()
+	})
+	Must(t, c.start("hub", slices.Concat(w.HubFlags, []string{"--leader-elect"}, flags)...))
+	return c
 }
 
 // StartAgent starts the agent of a member that is joined in Agent mode.

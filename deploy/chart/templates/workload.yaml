@@ -23,6 +23,10 @@ rules:
   resourceNames: [{{ $name }}]
   verbs: [get, update, patch]
 {{- if $hub }}
+# The replicas share the members through Leases, whose names are not known beforehand.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [patch, delete]
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [hubsync-hub]

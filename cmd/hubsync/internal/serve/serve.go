@@ -25,6 +25,7 @@ import (
 	"hubsync.dev/hubsync/hub"
 	"hubsync.dev/hubsync/hub/conversion"
 	"hubsync.dev/hubsync/hub/members"
+	"hubsync.dev/hubsync/hub/shares"
 	"hubsync.dev/hubsync/member/agent"
 	"hubsync.dev/hubsync/member/composer"
 	"hubsync.dev/hubsync/sync/credentials"
@@ -44,7 +45,7 @@ func Hub(cluster *cli.Cluster) *cobra.Command {
 	return command(&cobra.Command{
 		Use:   "hub",
 		Short: "Run the hub's controllers",
-		Long:  "Run the hub's controllers, and the composer of each member in Push mode.\nEach flag can also be set by a HUBSYNC_* variable or in the file of --config.",
+		Long:  "Run the hub's controllers, and compose the members in Push mode, which replicas share.\nEach flag can also be set by a HUBSYNC_* variable or in the file of --config.",
 		Example: `  # On a laptop, against a cluster that has the CRDs
   hubsync hub --kubeconfig hub.kubeconfig --leader-elect=false --log-format console`,
 	}, cluster, config.HubFlags(), runHub)
@@ -85,6 +86,9 @@ func command(cmd *cobra.Command, cluster *cli.Cluster, flags *pflag.FlagSet, run
 			LeaderElectionID:              "hubsync-" + cmd.Name(),
 			LeaderElectionNamespace:       v1alpha1.SystemNamespace,
 			LeaderElectionReleaseOnCancel: true,
+			LeaseDuration:                 &settings.LeaseDuration,
+			RenewDeadline:                 new(settings.LeaseDuration * 2 / 3),
+			RetryPeriod:                   new(shares.RenewInterval(settings.LeaseDuration)),
 		}}
 		if p.cluster, err = cluster.Config(); err != nil {
 			return err
@@ -112,7 +116,7 @@ func runHub(ctx context.Context, p process) error {
 		return err
 	}
 	composers := composer.Fleet{Options: composer.Options{Hub: h.Name, Workers: p.Workers, Load: load}}
-	if err := errors.Join(h.Add(composers), addProbes(h.GetLocalManager())); err != nil {
+	if err := errors.Join(h.AddComposers(composers), addProbes(h.GetLocalManager())); err != nil {
 		return err
 	}
 	logr.FromContextOrDiscard(ctx).Info("Starting the hub", "name", h.Name)
