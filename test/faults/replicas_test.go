@@ -180,6 +180,21 @@ func TestReplicasShareMembers(t *testing.T) {
 	second.Proxy.Intercept(nil)
 	f.shared(leader, second)
 
+	t.Log("The hub is away for longer than a Lease, and nothing moves")
+	terms, id := len(ids(second)), last(ids(second))
+	lapses := func() int { return strings.Count(second.Log(), "Composing nothing until") }
+	before = lapses()
+	leader.Proxy.Cut()
+	second.Proxy.Cut()
+	f.await("it stops composing", func() bool { return lapses() > before })
+	second.Proxy.Intercept(nil)
+	f.await("it begins again", func() bool { return len(ids(second)) > terms })
+	if now := ids(second)[terms]; now != id {
+		t.Errorf("the replica %s came back as %s", id, now)
+	}
+	leader.Proxy.Intercept(nil)
+	f.shared(leader, second)
+
 	t.Log("A replica is killed in the middle of its writes")
 	var writes atomic.Int64
 	f.intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
