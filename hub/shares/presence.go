@@ -39,7 +39,7 @@ func (p *presence) run(ctx context.Context) error {
 		case t == nil && apierrors.IsForbidden(err):
 			return false, fmt.Errorf(`replicas share the members through Leases in %s; run "hubsync install" again for the rights to them: %w`, v1alpha1.SystemNamespace, err)
 		case !p.failing && ctx.Err() == nil:
-			log.Error(err, "Cannot renew this replica's Lease", "replica", p.id)
+			log.Error(err, "Cannot renew this replica's Lease")
 		}
 		p.failing = err != nil
 		return false, nil

@@ -181,12 +181,12 @@ func TestReplicasShareMembers(t *testing.T) {
 	f.shared(leader, second)
 
 	t.Log("The hub is away for longer than a Lease, and nothing moves")
-	terms, id := len(ids(second)), last(ids(second))
 	lapses := func() int { return strings.Count(second.Log(), "Composing nothing until") }
 	before = lapses()
 	leader.Proxy.Cut()
 	second.Proxy.Cut()
 	f.await("it stops composing", func() bool { return lapses() > before })
+	terms, id := len(ids(second)), last(ids(second))
 	second.Proxy.Intercept(nil)
 	f.await("it begins again", func() bool { return len(ids(second)) > terms })
 	if now := ids(second)[terms]; now != id {
@@ -220,15 +220,18 @@ func TestReplicasShareMembers(t *testing.T) {
 	f.shared(leader)
 	f.signal(blind, syscall.SIGTERM)
 
-	heir := f.StartReplica(t, f.name("heir"), "--lease-duration=5s")
+	heir := f.StartReplica(t, f.name("heir"), "--lease-duration=8s")
 	f.handOver(leader, heir)
-	f.freezeLeader(heir, f.StartReplica(t, f.name("last"), "--lease-duration=5s"))
+	survivor := f.StartReplica(t, f.name("survivor"), "--lease-duration=10m")
+	f.freezeLeader(heir, survivor)
 
 	f.clear()
 	f.await("the Leases of former replicas are gone", func() bool {
 		leases, _, err := f.Hub.Client.List(t.Context(), kube.Selection{GVK: manifest.LeaseKind, Labels: v1alpha1.LabelShare})
 		return err == nil && len(leases) == 1+len(pushed)
 	})
+	f.signal(survivor, syscall.SIGTERM)
+	f.await("the last replica exits", func() bool { return survivor.Process().Err() != nil })
 }
 
 // handOver stops the leader while one of its composer's writes is under way.
