@@ -179,8 +179,7 @@ func (c *Controller) subjectChanged(before, after *kube.Object) {
 		c.planner.Add(id, work.Normal)
 	case before.ResourceVersion == after.ResourceVersion:
 		c.planner.Add(id, work.Background) // its CRD has new defaults or conversions
-	case before.UID == after.UID && before.Generation == after.Generation && slices.Equal(before.Finalizers, after.Finalizers) &&
-		maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations):
+	case before.SameIntent(after):
 		c.statuses.Add(id, work.Background)
 	case len(before.Finalizers) == 0:
 		c.planner.Add(id, work.Background) // our own first write

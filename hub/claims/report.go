@@ -52,7 +52,7 @@ func (c *Controller) report(ctx context.Context, id manifest.ID) (time.Duration,
 	}
 	due := p.due
 	p.mu.Unlock()
-	c.Load.Yield(ctx, due)
+	c.Load.BeforeReport(ctx, due)
 
 	// The Secret goes first, so that whoever waits for Ready finds it.
 	intention, answers := p.snapshot()
@@ -188,6 +188,7 @@ func (c *Controller) writeStatus(ctx context.Context, r *draft) error {
 	if err != nil {
 		return err
 	}
+	c.Load.Reported()
 	r.kind.store.Wrote(written)
 	c.reporter.Announce(conditions.Reference(r.live), v1alpha1.ConditionSynced, r.before.Conditions, r.Conditions)
 	return nil

@@ -3,6 +3,7 @@ package mailbox
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -20,7 +21,7 @@ func (m *Mailbox) followed(o *kube.Object) bool {
 	if o.GVK == manifest.SecretKind {
 		selection = deliver.Secrets(m.Hub, m.Member)
 	}
-	return len(m.holds.Followers(selection, o.Namespace, o.Name)) > 0
+	return m.holds.Followed(selection, o.Namespace, o.Name)
 }
 
 // collect deletes the parts that no Delivery names, and the Deliveries of removals that are over.
@@ -28,6 +29,9 @@ func (m *Mailbox) followed(o *kube.Object) bool {
 func (m *Mailbox) collect(ctx context.Context) (time.Duration, error) {
 	if m.deliveries.Err() != nil || m.secrets.Err() != nil {
 		return 0, nil //nolint:nilerr // the watch wakes us when it is back
+	}
+	if !slices.ContainsFunc(append(m.deliveries.List(), m.secrets.List()...), func(o *kube.Object) bool { return !m.followed(o) }) {
+		return 0, nil
 	}
 	used, owners := map[string]bool{}, map[string]bool{}
 	var parts []*kube.Object

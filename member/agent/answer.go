@@ -55,7 +55,7 @@ func (c *courier) answer(owner manifest.ID, live *kube.Object, posted v1alpha1.D
 // post writes an answer: the connection details first, so that the hub has them when it reads the status.
 func (c *courier) post(ctx context.Context, owner manifest.ID) (time.Duration, error) {
 	if waiting, ok := c.unposted.Load(owner); ok {
-		c.load.Yield(ctx, waiting.(*answer).due)
+		c.load.BeforeReport(ctx, waiting.(*answer).due)
 	}
 	stored, ok := c.unposted.Load(owner)
 	live := c.orderFor(owner)
@@ -77,6 +77,7 @@ func (c *courier) post(ctx context.Context, owner manifest.ID) (time.Duration, e
 		if err != nil {
 			return 0, client.IgnoreNotFound(err)
 		}
+		c.load.Reported()
 		c.deliveries.Wrote(written)
 	}
 	c.unposted.CompareAndDelete(owner, a)

@@ -105,7 +105,9 @@ func (r *round) applyAll(ctx context.Context, items []item) error {
 func (r *round) record(it item, live *kube.Object, wrote bool, fault *problem.Problem) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.seen[it.ref.ID()] = live
+	if r.seen[it.ref.ID()] = live; wrote && live != nil {
+		r.echoes.wrote(live)
+	}
 	r.outdated = r.outdated || (wrote && r.recipe.Observes(it.Resource.Name))
 	if fault != nil && fault.Reason != v1alpha1.ReasonFieldFight {
 		r.seen[it.ref.ID()], r.behind[it.Resource.Name] = nil, true

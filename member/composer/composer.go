@@ -36,17 +36,27 @@ type Composer struct {
 	index   *composite.Index
 	holds   *watch.Holds[manifest.ID]
 
-	queue, statuses *work.Queue[manifest.ID]
+	queue *work.Queue[manifest.ID]
+	// passing holds the echoes of each pass that is under way.
+	passing sync.Map // of manifest.ID to *echoes
+
+	// A status is written at once if another composite waits for it, as a report if the hub does, and else as a record.
+	prompt, reports, records *work.Queue[manifest.ID]
 	// unwritten holds each status that differs from its composite's. It is the newer of the two.
 	unwritten sync.Map // of manifest.ID to *status
+	// overwriting holds the version that a status is being written over, if its echo needs no pass.
+	overwriting sync.Map // of manifest.ID to string
 }
 
 // New returns the composer for the member that cache watches.
 func New(cache *watch.Cache, options Options) *Composer {
 	c := &Composer{Options: options, cache: cache, history: apply.NewHistory(), recipes: lru.New(cachedRecipes)}
 	c.queue = work.NewQueue("compose", options.Workers, c.reconcile)
-	c.statuses = work.NewQueue("composite-status", options.Workers, c.writeStatus)
-	c.index = composite.NewIndex(cache, options.Hub, watch.Handler{Changed: c.compositeChanged})
+	few := (options.Workers + 3) / 4
+	c.prompt = work.NewQueue("composite-status", few, c.writeStatus)
+	c.reports = work.NewQueue("composite-status", options.Workers, c.inTurn(options.Load.BeforeReport))
+	c.records = work.NewQueue("composite-status", few, c.inTurn(options.Load.BeforeRecord))
+	c.index = composite.NewIndex(cache, options.Hub, watch.Handler{Changed: c.compositeChanged, Draft: c.draft})
 	c.holds = watch.NewHolds(cache, c.queue.Wake, c.resourceChanged)
 	return c
 }
@@ -54,13 +64,16 @@ func New(cache *watch.Cache, options Options) *Composer {
 // Run composes until ctx ends.
 func (c *Composer) Run(ctx context.Context) error {
 	c.index.Start()
-	return work.RunAll(ctx, c.queue.Run, c.statuses.Run)
+	defer c.unwritten.Clear()
+	return work.RunAll(ctx, c.queue.Run, c.prompt.Run, c.reports.Run, c.records.Run)
 }
 
 func (c *Composer) compositeChanged(before, after *kube.Object) {
 	priority := work.Normal
 	switch {
 	case after == nil:
+	case before != nil && c.isEcho(before, after):
+		return
 	case before != nil && before.Generation != after.Generation && !after.Deleting():
 		priority = work.Urgent
 	case before == nil && len(after.ManagedFields) > 1: // it has a status, so it was there before this process
@@ -78,7 +91,11 @@ func (c *Composer) resourceChanged(before, after *kube.Object) {
 		if o == nil {
 			continue
 		}
-		if owner, ok := manifest.DecodeID(o.Owner()); ok && c.index.Store(owner.GroupKind) != nil {
+		owner, ok := manifest.DecodeID(o.Owner())
+		if !ok || c.index.Store(owner.GroupKind) == nil {
+			continue
+		}
+		if e, passing := c.passing.Load(owner); !passing || after == nil || !e.(*echoes).hear(after) {
 			c.queue.Add(owner, priority)
 		}
 	}
@@ -101,6 +118,15 @@ func (c *Composer) reconcile(ctx context.Context, id manifest.ID) (time.Duration
 	if err != nil {
 		return 0, err
 	}
+	c.passing.Store(id, p.echoes)
+	defer func() {
+		c.passing.Delete(id)
+		if heard, foreign := p.echoes.end(); foreign {
+			c.queue.Add(id, work.Urgent)
+		} else if heard && (err != nil || len(p.findings) > 0) {
+			c.queue.Add(id, work.Background)
+		}
+	}()
 
 	switch {
 	case p.order.Paused:

@@ -97,7 +97,7 @@ func (p *pass) sweep(ctx context.Context, current []schema.GroupVersionKind) err
 	if p.live.Deleting() || p.doc.Status.Hubsync.Digest != p.live.Digest() {
 		for _, text := range p.binding.Kinds {
 			if gvk, err := manifest.DecodeKind(text); err == nil && !slices.Contains(kinds, gvk) {
-				kinds = append(kinds, gvk)
+				kinds, p.sweptFormer = append(kinds, gvk), true
 			}
 		}
 	}

@@ -132,7 +132,11 @@ func (p *pass) input(ctx context.Context, r *recipe) (render.Input, error) {
 	resolver := references.Resolver{
 		Applier: p.own, Store: p.store, NeedReady: !p.previous.begun(),
 		Target: func(ref manifest.Ref) (*kube.Object, error) {
-			return p.watches.Get(composite.Managed(ref.GroupVersionKind, p.Hub), "", ref.Name)
+			target, err := p.watches.Get(composite.Managed(ref.GroupVersionKind, p.Hub), "", ref.Name)
+			if p.loadUnwritten(ref.ID()) != nil {
+				p.prompt.Wake(ref.ID())
+			}
+			return target, err
 		},
 	}
 	resolved, targets, err := resolver.Resolve(ctx, p.live, p.binding.References)

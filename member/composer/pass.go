@@ -28,6 +28,7 @@ type pass struct {
 	order   v1alpha1.Order
 	owner   string
 	watches *watch.Pass[manifest.ID]
+	echoes  *echoes
 	// own writes as hubsync, and delegate as the composition's service account.
 	own, delegate apply.Applier
 
@@ -37,6 +38,8 @@ type pass struct {
 	fields map[string]any
 	// released is true once the composite's finalizer is gone.
 	released bool
+	// sweptFormer is true if kinds that are no longer rendered are being watched.
+	sweptFormer bool
 
 	mu       sync.Mutex
 	findings []finding
@@ -59,7 +62,7 @@ func (c *Composer) newPass(store *watch.Store, live *kube.Object, unwritten *sta
 	}
 	p := &pass{
 		Composer: c, store: store, live: live, doc: doc, binding: doc.Spec.Hubsync, order: composite.OrderOf(live),
-		owner: live.ID().Encode(), watches: c.holds.Begin(live.ID()), own: c.applier(doc.Spec.Hubsync), previous: unwritten,
+		owner: live.ID().Encode(), watches: c.holds.Begin(live.ID()), own: c.applier(doc.Spec.Hubsync), previous: unwritten, echoes: newEchoes(),
 	}
 	p.delegate = p.own
 	p.delegate.Client = p.own.Client.As(p.binding.User)

@@ -3,7 +3,6 @@ package composer
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/apply"
@@ -39,6 +37,11 @@ type status struct {
 	manager string
 	// due is since when the composite has been waiting for a status write.
 	due time.Time
+	// draft is what the hub may be told before that write, and refused is true once the API server has turned one down.
+	draft   []byte
+	refused bool
+	// echoless is true if the write changes nothing for the next pass.
+	echoless bool
 }
 
 func statusOf(live *kube.Object, doc composite.Document) *status {
@@ -53,13 +56,23 @@ func statusOf(live *kube.Object, doc composite.Document) *status {
 }
 
 func (s *status) equal(other *status) bool {
-	if !equality.Semantic.DeepEqual(s.CompositeStatus, other.CompositeStatus) {
-		return false
-	}
+	return equality.Semantic.DeepEqual(s.CompositeStatus, other.CompositeStatus) && s.sameFields(other)
+}
+
+func (s *status) sameFields(other *status) bool {
 	// As JSON, 2.0 and 2 are the same.
 	a, errA := kube.Encode(s.fields)
 	b, errB := kube.Encode(other.fields)
 	return errA == nil && errB == nil && bytes.Equal(a, b)
+}
+
+// whole is the status as a part of a manifest.
+func (s *status) whole() (map[string]any, error) {
+	own, err := kube.ToManifest(&s.CompositeStatus)
+	whole := map[string]any{}
+	maps.Copy(whole, s.fields)
+	maps.Copy(whole, own)
+	return whole, err
 }
 
 // begun reports whether the composite has got as far as making its resources.
@@ -129,72 +142,4 @@ func rank(f finding) int {
 		return 2
 	}
 	return 3
-}
-
-// report has the status of a finished pass written, unless the composite shows it already.
-func (c *Composer) report(p *pass) {
-	s, id := p.finished(), p.live.ID()
-	if s.equal(statusOf(p.live, p.doc)) {
-		c.unwritten.Delete(id)
-		return
-	}
-	if s.due.IsZero() {
-		s.due = time.Now()
-	}
-	c.unwritten.Store(id, s)
-	c.statuses.Wake(id)
-}
-
-func (c *Composer) writeStatus(ctx context.Context, id manifest.ID) (time.Duration, error) {
-	if s := c.loadUnwritten(id); s != nil {
-		c.Load.Yield(ctx, s.due)
-	}
-	s, store := c.loadUnwritten(id), c.index.Store(id.GroupKind)
-	if s == nil || store == nil {
-		return 0, nil
-	}
-	live := store.Get("", id.Name)
-	if live == nil || live.UID != s.uid || live.Digest() != s.Hubsync.Digest {
-		return 0, nil // another pass is due, and brings a newer status
-	}
-	if doc, err := composite.Read(live); err != nil || !s.equal(statusOf(live, doc)) {
-		own, err := kube.ToManifest(&s.CompositeStatus)
-		if err != nil {
-			return 0, err
-		}
-		whole := map[string]any{}
-		maps.Copy(whole, s.fields)
-		maps.Copy(whole, own)
-		// The status subresource ignores a UID, so only the version keeps this off a successor.
-		body := apply.Set(apply.Set(apply.Stub(live.Ref()), live.ResourceVersion, "metadata", "resourceVersion"), whole, "status")
-		written, err := c.cache.Client.Send(ctx, live.Ref(), kube.Patch{Type: types.ApplyPatchType, Manager: s.manager, Subresource: "status"}, body)
-		if err == nil {
-			written, err = c.dropFormerStatus(ctx, written, s.manager)
-		}
-		if err != nil {
-			return 0, client.IgnoreNotFound(err)
-		}
-		store.Wrote(written)
-	}
-	c.unwritten.CompareAndDelete(id, s)
-	return 0, nil
-}
-
-// dropFormerStatus frees the status fields that a member's former name keeps alive.
-func (c *Composer) dropFormerStatus(ctx context.Context, live *kube.Object, manager string) (_ *kube.Object, err error) {
-	for _, former := range apply.StatusManagers(live, v1alpha1.RoleCompose) {
-		if former != manager {
-			nothing := apply.Set(apply.Stub(live.Ref()), live.ResourceVersion, "metadata", "resourceVersion")
-			if live, err = c.cache.Client.Send(ctx, live.Ref(), kube.Patch{Type: types.ApplyPatchType, Manager: former, Subresource: "status"}, nothing); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return live, nil
-}
-
-func (c *Composer) loadUnwritten(id manifest.ID) *status {
-	stored, _ := c.unwritten.Load(id)
-	s, _ := stored.(*status)
-	return s
 }

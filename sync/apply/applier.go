@@ -69,6 +69,15 @@ func Fixed(in *Intent, store *watch.Store) Target {
 	return Target{Ref: in.Ref, Owner: in.Owner(), Store: store, Intent: func(*kube.Object) (*Intent, error) { return in, nil }}
 }
 
+// applied records the reply to an apply, which needs no look for drift. The watch may have brought that version first.
+func (t Target) applied(reply *kube.Object, in *Intent) {
+	reply.MarkVerified(in.Digest)
+	t.Store.Wrote(reply)
+	if shown := t.Store.Get(reply.Namespace, reply.Name); shown != nil && shown.UID == reply.UID && shown.ResourceVersion == reply.ResourceVersion {
+		shown.MarkVerified(in.Digest)
+	}
+}
+
 // Result is what Ensure leaves behind. It is meaningful beside an error too.
 type Result struct {
 	// Object is the live object if it is ours.
@@ -162,8 +171,7 @@ func (a Applier) create(ctx context.Context, t Target) (Result, error) {
 	if err != nil {
 		return Result{Unsure: !refused(err)}, past.failed(t.Ref, in, nil, err)
 	}
-	created.MarkVerified(in.Digest)
-	t.Store.Wrote(created)
+	t.applied(created, in)
 	if t.UID != "" {
 		past.repaired(ctx, t.Ref, "", "")
 	}
@@ -201,8 +209,7 @@ func (a Applier) update(ctx context.Context, t Target, live *kube.Object, adopti
 	if err != nil {
 		return result, past.failed(t.Ref, in, live, err)
 	}
-	updated.MarkVerified(in.Digest)
-	t.Store.Wrote(updated)
+	t.applied(updated, in)
 	if len(moved.lost) > 0 && updated.ResourceVersion != live.ResourceVersion {
 		field, manager := moved.culprit()
 		past.repaired(ctx, t.Ref, field, manager)

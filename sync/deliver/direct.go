@@ -60,7 +60,7 @@ func NewDirect(cache *watch.Cache, hub, member string, load *work.Load, listener
 	}
 	d.preparer, d.collector = work.NewTask("prepare", d.prepare), work.NewTask("collect", d.collect)
 	d.removals, d.latecomers = NewRemovals(), work.NewQueue("latecomers", 1, d.removeLatecomer)
-	d.index = composite.NewIndex(cache, hub, watch.Handler{Changed: d.compositeChanged, State: d.indexChanged})
+	d.index = composite.NewIndex(cache, hub, watch.Handler{Changed: d.compositeChanged, State: d.indexChanged, Drafted: d.drafted})
 	return d
 }
 
@@ -87,6 +87,12 @@ func (d *Direct) compositeChanged(before, after *kube.Object) {
 	}
 	if before != nil && (after == nil || after.Digest() != before.Digest()) {
 		d.Collect()
+	}
+}
+
+func (d *Direct) drafted(o *kube.Object) {
+	if owner, ok := manifest.DecodeID(o.Owner()); ok {
+		d.listener.Changed(owner)
 	}
 }
 
@@ -135,6 +141,9 @@ func (d *Direct) Sync(ctx context.Context, b *Bundle) (Answer, error) {
 		return answer, err
 	}
 	d.known.Store(b.Owner, sighting{uid: live.UID, deleting: live.Deleting()})
+	if store := d.index.Store(live.GVK.GroupKind()); store != nil {
+		live = store.WithDraft(live)
+	}
 	answer := Answer{Report: composite.ReportOf(live)}
 	return answer, errors.Join(err, d.readDetails(pass, live, &answer))
 }

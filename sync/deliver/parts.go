@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -146,6 +147,17 @@ func ignoreUnknown(err error) error {
 var errIncomplete = errors.New("a watch is not complete")
 
 func (d *Direct) unusedParts() (map[*kube.Object]*watch.Store, error) {
+	unused := map[*kube.Object]*watch.Store{}
+	for _, store := range d.partStores {
+		for _, part := range store.List() {
+			if composite.IsPart(part) && !part.Deleting() && !d.holds.Followed(composite.Managed(part.GVK, d.applier.Hub), part.Namespace, part.Name) {
+				unused[part] = store
+			}
+		}
+	}
+	if len(unused) == 0 {
+		return nil, nil
+	}
 	composites, err := d.index.All()
 	if err != nil {
 		return nil, errIncomplete
@@ -176,20 +188,12 @@ func (d *Direct) unusedParts() (map[*kube.Object]*watch.Store, error) {
 			}
 		}
 	}
-	unused := map[*kube.Object]*watch.Store{}
-	for _, store := range d.partStores {
-		for _, part := range store.List() {
-			if !composite.IsPart(part) || part.Deleting() || used[part.Name] ||
-				len(d.holds.Followers(composite.Managed(part.GVK, d.applier.Hub), part.Namespace, part.Name)) > 0 {
-				continue
-			}
-			if part.GVK == manifest.CRDKind {
-				if serving, _ := composite.ReadCRD(part); kinds[serving.Kind().GroupKind().String()] || d.listener.Defined(part.Name) {
-					continue
-				}
-			}
-			unused[part] = store
+	maps.DeleteFunc(unused, func(part *kube.Object, _ *watch.Store) bool {
+		if part.GVK != manifest.CRDKind {
+			return used[part.Name]
 		}
-	}
+		serving, _ := composite.ReadCRD(part)
+		return kinds[serving.Kind().GroupKind().String()] || d.listener.Defined(part.Name)
+	})
 	return unused, nil
 }

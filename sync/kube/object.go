@@ -7,6 +7,7 @@ import (
 	stdjson "encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -79,6 +80,21 @@ func (o *Object) Size() int64 {
 
 // SameBody reports whether two objects agree in all but their metadata.
 func (o *Object) SameBody(other *Object) bool { return bytes.Equal(o.body, other.body) }
+
+// SameIntent reports whether two versions of a custom resource differ at most in their status.
+func (o *Object) SameIntent(other *Object) bool {
+	return o.UID == other.UID && o.Generation == other.Generation && slices.Equal(o.Finalizers, other.Finalizers) &&
+		maps.Equal(o.Labels, other.Labels) && maps.Equal(o.Annotations, other.Annotations)
+}
+
+// WithStatus returns a copy that has another status, given as valid JSON.
+func (o *Object) WithStatus(status []byte) *Object {
+	fields := map[string]jsontext.Value{}
+	_ = json.Unmarshal(o.body, &fields, lenient) // it was checked when it was parsed
+	fields["status"] = status
+	body, _ := json.Marshal(fields, lenient, jsontext.PreserveRawStrings(true))
+	return &Object{ObjectMeta: o.ObjectMeta, GVK: o.GVK, body: body}
+}
 
 // Ref locates the object.
 func (o *Object) Ref() manifest.Ref {

@@ -68,6 +68,14 @@ func (h *Holds[K]) Followers(selection kube.Selection, namespace, name string) [
 	return nil
 }
 
+// Followed reports whether there are any.
+func (h *Holds[K]) Followed(selection kube.Selection, namespace, name string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	w := h.watches[selection]
+	return w != nil && len(w.holders[key{Namespace: namespace, Name: name}]) > 0
+}
+
 // Store holds a selection. The error is the store's.
 func (p *Pass[K]) Store(selection kube.Selection) (*Store, error) {
 	return p.Follow(selection, "", "")

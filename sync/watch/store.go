@@ -30,6 +30,9 @@ type Handler struct {
 	Changed func(before, after *kube.Object)
 	// State is called when the store has been filled, and when that fails.
 	State func()
+	// Draft returns, as JSON, the status that this subscriber is about to write to an object, or nil. Drafted hears of those of others.
+	Draft   func(o *kube.Object) []byte
+	Drafted func(o *kube.Object)
 }
 
 // Store holds the objects of one selection.

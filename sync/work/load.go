@@ -7,65 +7,93 @@ import (
 )
 
 const (
-	// A process is busy while its last busyWrites deliveries lie within busyWindow, which one claim alone
+	// A process is busy while its last busyWrites writes lie within busyWindow, which one claim alone
 	// does not come to, and until there has been none for a lull. The window is long because a saturated API server is slow.
 	busyWrites = 16
 	busyWindow = time.Second
-	lull       = 150 * time.Millisecond
-	// MaxYield is the longest that a status gives way to delivery.
-	MaxYield = 5 * time.Second
+	// A report waits for a lull in deliveries, and a record for a longer one in reports too. Neither waits beyond its limit.
+	reportLull, reportLimit = 100 * time.Millisecond, 5 * time.Second
+	recordLull, recordLimit = 500 * time.Millisecond, 10 * time.Second
 )
 
-// Load measures how fast a process delivers. It counts writes that have ended, not those under way,
+// Load orders the writes of a process: deliveries first, then reports, which are statuses that someone waits for,
+// then records, which are statuses whose content is known already. It counts writes that have ended, not those under way,
 // so that a member which hangs holds up nobody's status. A nil Load is never busy.
-type Load struct {
+type Load struct{ deliveries, all meter }
+
+// meter keeps the times of the last writes.
+type meter struct {
 	mu     sync.Mutex
 	writes [busyWrites]time.Time
 	oldest int
-	// burst is when the process was last busy.
+	// burst is when it was last busy.
 	burst time.Time
 }
 
-// Delivered counts a write.
-func (l *Load) Delivered() {
-	if l == nil {
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.writes[l.oldest] = time.Now()
-	if l.oldest = (l.oldest + 1) % busyWrites; time.Since(l.writes[l.oldest]) < busyWindow {
-		l.burst = time.Now()
+func (m *meter) count() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.writes[m.oldest] = time.Now()
+	if m.oldest = (m.oldest + 1) % busyWrites; time.Since(m.writes[m.oldest]) < busyWindow {
+		m.burst = time.Now()
 	}
 }
+
+func (m *meter) busyFor(lull time.Duration) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	newest := m.writes[(m.oldest+busyWrites-1)%busyWrites]
+	return min(time.Until(m.writes[m.oldest].Add(busyWindow)), time.Until(newest.Add(lull)))
+}
+
+func (m *meter) yield(ctx context.Context, lull time.Duration, until time.Time) {
+	for ctx.Err() == nil {
+		wait := min(m.busyFor(lull), time.Until(until))
+		if wait <= 0 {
+			return
+		}
+		time.Sleep(wait)
+	}
+}
+
+// Delivered counts a delivery.
+func (l *Load) Delivered() {
+	if l != nil {
+		l.deliveries.count()
+		l.all.count()
+	}
+}
+
+// Reported counts a report.
+func (l *Load) Reported() {
+	if l != nil {
+		l.all.count()
+	}
+}
+
+// Busy reports whether a record would have to wait now.
+func (l *Load) Busy() bool { return l != nil && l.all.busyFor(recordLull) > 0 }
 
 // Draining reports whether a burst of deliveries was so recent that the answers to it may still be giving way, on each side of an agent's link.
 func (l *Load) Draining() bool {
 	if l == nil {
 		return false
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return time.Since(l.burst) < 2*MaxYield
+	l.deliveries.mu.Lock()
+	defer l.deliveries.mu.Unlock()
+	return time.Since(l.deliveries.burst) < 2*reportLimit
 }
 
-func (l *Load) busyFor() time.Duration {
-	if l == nil {
-		return 0
+// BeforeReport waits for the turn of a report that has been due since the given time.
+func (l *Load) BeforeReport(ctx context.Context, due time.Time) {
+	if l != nil {
+		l.deliveries.yield(ctx, reportLull, due.Add(reportLimit))
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	newest := l.writes[(l.oldest+busyWrites-1)%busyWrites]
-	return min(time.Until(l.writes[l.oldest].Add(busyWindow)), time.Until(newest.Add(lull)))
 }
 
-// Yield waits while the process is busy, for a status that has been due since the given time.
-func (l *Load) Yield(ctx context.Context, due time.Time) {
-	for ctx.Err() == nil {
-		wait := min(l.busyFor(), MaxYield-time.Since(due))
-		if wait <= 0 {
-			return
-		}
-		time.Sleep(wait)
+// BeforeRecord does the same for a record.
+func (l *Load) BeforeRecord(ctx context.Context, due time.Time) {
+	if l != nil {
+		l.all.yield(ctx, recordLull, due.Add(recordLimit))
 	}
 }
