@@ -14,6 +14,8 @@ const (
 	// A report waits for a lull in deliveries, and a record for a longer one in reports too. Neither waits beyond its limit.
 	reportLull, reportLimit = 100 * time.Millisecond, 5 * time.Second
 	recordLull, recordLimit = 500 * time.Millisecond, 10 * time.Second
+	// recordDelay lets the report of the same news go first.
+	recordDelay = 50 * time.Millisecond
 )
 
 // Load orders the writes of a process: deliveries first, then reports, which are statuses that someone waits for,
@@ -94,6 +96,7 @@ func (l *Load) BeforeReport(ctx context.Context, due time.Time) {
 // BeforeRecord does the same for a record.
 func (l *Load) BeforeRecord(ctx context.Context, due time.Time) {
 	if l != nil {
+		time.Sleep(time.Until(due.Add(recordDelay)))
 		l.all.yield(ctx, recordLull, due.Add(recordLimit))
 	}
 }

@@ -67,7 +67,13 @@ func (q *Queue[K]) After(key K, delay time.Duration) { q.queue.AddAfter(key, del
 func (q *Queue[K]) Run(ctx context.Context) error {
 	log := logr.FromContextOrDiscard(ctx).WithName(q.name)
 	c, err := controller.NewTypedUnmanaged(q.name, controller.TypedOptions[K]{
-		Reconciler:              reconcile.TypedFunc[K](q.reconcile),
+		Reconciler: reconcile.TypedFunc[K](func(ctx context.Context, key K) (reconcile.Result, error) {
+			result, err := q.reconcile(logr.NewContext(ctx, log), key)
+			if err != nil {
+				log.Error(err, "Work failed, and is tried again")
+			}
+			return result, err
+		}),
 		MaxConcurrentReconciles: q.workers,
 		SkipNameValidation:      new(true),
 		RateLimiter:             q.limiter,
@@ -76,7 +82,7 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 			if key == nil {
 				return log.V(1) // starting and stopping
 			}
-			return log
+			return logr.Discard() // or the controller derives a logger for each key, which takes longer than most passes
 		},
 	})
 	if err != nil {

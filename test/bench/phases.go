@@ -5,16 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
 
-	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/kube"
-	"hubsync.dev/hubsync/sync/manifest"
 )
 
 const (
@@ -22,16 +20,19 @@ const (
 	submitters = 32
 	samples    = 30
 	sampleGap  = 100 * time.Millisecond
-	runLimit   = time.Hour
+	// probeGap is the time between two single changes during a burst of at least longBurst claims.
+	probeGap  = time.Second
+	longBurst = 1000
+	runLimit  = time.Hour
 )
 
 // measure takes one system through every phase. It keeps the logs if that fails.
-func measure(ctx context.Context, s shape, system string) (figures map[string]float64, err error) {
+func measure(ctx context.Context, s shape, system string, record func(row string, value float64)) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, runLimit)
 	defer cancel()
-	w := &world{shape: s, system: system, changed: make(chan struct{}, 1)}
+	w := &world{shape: s, system: system, record: record, changed: make(chan struct{})}
 	if w.dir, err = os.MkdirTemp("", "hubsync-bench-"); err != nil {
-		return nil, err
+		return err
 	}
 	defer func() {
 		if err = errors.Join(err, w.stop()); err != nil {
@@ -41,71 +42,109 @@ func measure(ctx context.Context, s shape, system string) (figures map[string]fl
 		}
 	}()
 	if err := w.start(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	var all []*claim
-	for i := range s.claims + s.members {
-		all = append(all, s.claim(i))
+	if system == simulated {
+		return w.simulate(ctx)
 	}
-	// One more claim on each member is a warm-up, and stays.
-	claims := all[:s.claims]
-	if _, err := w.bulk(ctx, all[s.claims:], w.create, w.ready); err != nil {
-		return nil, err
-	}
-	figures = map[string]float64{}
-	phase := func(row string, run func() (float64, error)) {
-		if err == nil {
-			settle(ctx)
-			figures[row], err = run()
-		}
-	}
-	phase(createReady, func() (float64, error) { return w.bulk(ctx, claims, w.create, w.ready) })
-	phase(update, func() (float64, error) { return w.bulk(ctx, claims, w.change, w.delivered) })
-	phase(oneChange, func() (float64, error) { return w.sample(ctx, claims, w.change) })
-	phase(drift, func() (float64, error) { return w.sample(ctx, claims, w.disturb) })
-	if system != floor {
-		phase(recompose, func() (float64, error) { return w.recompose(ctx, claims) })
-	}
-	hub := 0.0
-	if system != floor && err == nil {
-		hub = w.hub.peakMemory()
-		phase(restart, func() (float64, error) { return w.restart(ctx, claims[0]) })
-	}
-	phase(remove, func() (float64, error) { return w.bulk(ctx, claims, w.delete, w.gone) })
-	if system != floor && err == nil {
-		figures[hubMemory] = max(hub, w.hub.peakMemory())
-	}
-	for _, member := range w.fleet {
-		if system == agent {
-			figures[agentMemory] = max(figures[agentMemory], member.peakMemory())
-		}
-	}
-	return figures, err
+	return w.phases(ctx)
 }
 
-type action func(context.Context, *claim) error
+func (w *world) phases(ctx context.Context) error {
+	var all []*claim
+	for i := range w.claims + w.members {
+		all = append(all, w.claim(i))
+	}
+	// One more claim on each member is a warm-up, and stays.
+	claims, warm := all[:w.claims], all[w.claims:]
+	_, err := w.bulk(ctx, warm, w.create, w.ready)
+	phase := func(name, row string, run func() (float64, error)) {
+		if err != nil || slices.Contains(w.skip, name) {
+			return
+		}
+		w.settle(ctx)
+		var value float64
+		if value, err = run(); err == nil {
+			w.record(row, value)
+		}
+	}
+	phase("create", "create until Ready, s", func() (float64, error) { return w.createAll(ctx, claims, warm) })
+	phase("update", "update, s", func() (float64, error) { return w.bulk(ctx, claims, w.change, w.delivered) })
+	phase("change", "one change, median ms", func() (float64, error) { return w.sample(ctx, claims, w.change) })
+	phase("drift", "drift repair, median ms", func() (float64, error) { return w.sample(ctx, claims, w.disturb) })
+	if w.system != floor {
+		phase("recompose", "Composition edit, s", func() (float64, error) { return w.recompose(ctx, claims) })
+		phase("commands", "hubsync status, s", func() (float64, error) { return w.commands(ctx, claims[0]) })
+		phase("restart", "hub restart until a change arrives, s", func() (float64, error) { return w.restart(ctx, claims[0]) })
+	}
+	phase("delete", "delete, s", func() (float64, error) { return w.bulk(ctx, claims, w.delete, w.gone) })
+	if w.system != floor && err == nil {
+		w.recordMemory()
+	}
+	return err
+}
+
+func (w *world) recordMemory() {
+	w.record("peak memory of the hub, MiB", w.hub.peakMemory())
+	if w.system == agent {
+		peak := 0.0
+		for _, member := range w.fleet {
+			peak = max(peak, member.peakMemory())
+		}
+		w.record("peak memory of an agent, MiB", peak)
+	}
+}
 
 // bulk does something to all claims, and returns the seconds until done holds of each.
 func (w *world) bulk(ctx context.Context, claims []*claim, do action, done func(*claim) bool) (float64, error) {
 	start := time.Now()
-	group, submitting := errgroup.WithContext(ctx)
-	group.SetLimit(submitters)
-	for _, c := range claims {
-		group.Go(func() error { return do(submitting, c) })
-	}
-	if err := group.Wait(); err != nil {
+	if err := atOnce(ctx, claims, do); err != nil {
 		return 0, err
 	}
 	for _, c := range claims {
-		for !done(c) {
-			select {
-			case <-w.changed:
-			case <-ctx.Done():
-				return 0, fmt.Errorf("waiting for %s: %w", c.name, ctx.Err())
-			}
+		if err := w.await(ctx, func() bool { return done(c) }); err != nil {
+			return 0, fmt.Errorf("waiting for %s: %w", c.name, err)
 		}
 	}
 	return time.Since(start).Seconds(), nil
+}
+
+func atOnce[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(submitters)
+	for _, item := range items {
+		group.Go(func() error { return do(ctx, item) })
+	}
+	return group.Wait()
+}
+
+// createAll also changes the claims that exist, one at a time, if the burst is long.
+func (w *world) createAll(ctx context.Context, claims, existing []*claim) (seconds float64, err error) {
+	var times []float64
+	var probes errgroup.Group
+	burst, end := context.WithCancel(ctx)
+	probes.Go(func() error {
+		for i := 0; len(claims) >= longBurst; i++ {
+			select {
+			case <-burst.Done():
+				return nil
+			case <-time.After(probeGap):
+			}
+			seconds, err := w.bulk(ctx, existing[i%len(existing):][:1], w.change, w.delivered)
+			if times = append(times, seconds*1000); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	seconds, err = w.bulk(ctx, claims, w.create, w.ready)
+	end()
+	if err = errors.Join(err, probes.Wait()); len(times) > 0 {
+		slices.Sort(times)
+		w.record("one change during create, median ms", median(times))
+		w.record("one change during create, slowest ms", times[len(times)-1])
+	}
+	return seconds, err
 }
 
 // sample does something to one claim at a time, and returns the median of the milliseconds until it is delivered.
@@ -125,106 +164,68 @@ func (w *world) sample(ctx context.Context, claims []*claim, do action) (float64
 func (w *world) recompose(ctx context.Context, claims []*claim) (float64, error) {
 	start := time.Now()
 	w.suffix = "-recomposed"
-	if err := w.hub.apply(ctx, w.composition("${spec.param}"+w.suffix)); err != nil {
+	if err := w.hub.apply(ctx, w.composition(w.suffix)); err != nil {
 		return 0, err
 	}
 	_, err := w.bulk(ctx, claims, func(context.Context, *claim) error { return nil }, w.delivered)
 	return time.Since(start).Seconds(), err
 }
 
+// restart kills the hub, changes a claim while the next one starts, and counts the writes beyond those that the change needs.
 func (w *world) restart(ctx context.Context, c *claim) (float64, error) {
-	return w.bulk(ctx, []*claim{c}, func(ctx context.Context, c *claim) error {
-		return errors.Join(w.hub.process.Kill(), w.serve(context.WithoutCancel(ctx), w.hub, "hub"), w.change(ctx, c))
-	}, w.delivered)
-}
-
-// byHand does on each of a claim's members what the floor has no controller for.
-func (w *world) byHand(c *claim, do func(*cluster) error) error {
-	var group errgroup.Group
-	for _, m := range c.members {
-		if w.system == floor {
-			group.Go(func() error { return do(w.fleet[m]) })
+	cost := func(do action) (seconds, writes float64, err error) {
+		before, err := w.writes(ctx)
+		if err == nil {
+			seconds, err = w.bulk(ctx, []*claim{c}, do, w.delivered)
 		}
+		w.settle(ctx)
+		after, countErr := w.writes(ctx)
+		return seconds, after - before, errors.Join(err, countErr)
 	}
-	return group.Wait()
-}
-
-func merge(ctx context.Context, c *cluster, ref manifest.Ref, subresource string, patch object) (*kube.Object, error) {
-	return c.client.Send(ctx, ref, kube.Patch{Type: types.MergePatchType, Manager: "editor", Subresource: subresource}, patch)
-}
-
-func (w *world) create(ctx context.Context, c *claim) error {
-	err := errors.Join(w.hub.apply(ctx, c.manifest()), w.byHand(c, func(m *cluster) error { return m.apply(ctx, w.objects(c)...) }))
-	if w.system == floor && err == nil {
-		_, err = merge(ctx, w.hub, c.ref(claimKind), "status", object{"status": object{"conditions": []object{{"type": "Ready", "status": "True"}}}})
-	}
-	return err
-}
-
-func (w *world) change(ctx context.Context, c *claim) error {
-	c.param = fmt.Sprint(time.Now().UnixNano())
-	_, err := merge(ctx, w.hub, c.ref(claimKind), "", object{"spec": object{"param": c.param}})
-	return errors.Join(err, w.byHand(c, func(m *cluster) error { return m.apply(ctx, w.objects(c)[0]) }))
-}
-
-func (w *world) disturb(ctx context.Context, c *claim) error {
-	member := w.fleet[c.members[0]]
-	drifted, err := merge(ctx, member, c.ref(manifest.ConfigMapKind), "", object{"data": object{"param": "drifted"}})
+	_, needed, err := cost(w.change)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	member.stores[manifest.ConfigMapKind].Wrote(drifted) // so that the version before does not pass for the repair
-	if w.system == floor {
-		return member.apply(ctx, w.objects(c)[0])
-	}
-	return nil
-}
-
-func (w *world) delete(ctx context.Context, c *claim) error {
-	remove := func(on *cluster) (err error) {
-		for _, store := range on.stores {
-			if o := store.Get(namespace, c.name); o != nil && err == nil {
-				_, err = on.client.Delete(ctx, o.Ref(), o.UID)
-			}
-		}
-		return err
-	}
-	return errors.Join(remove(w.hub), w.byHand(c, remove))
-}
-
-func (w *world) present(c *claim) (n int) {
-	for _, m := range c.members {
-		for _, store := range w.fleet[m].stores {
-			if store.Get(namespace, c.name) != nil {
-				n++
-			}
-		}
-	}
-	return n
-}
-
-func (w *world) delivered(c *claim) bool {
-	return w.present(c) == len(c.members)*len(w.fleet[0].stores) && !slices.ContainsFunc(c.members, func(m int) bool {
-		configMap := w.fleet[m].stores[manifest.ConfigMapKind].Get(namespace, c.name)
-		if configMap == nil {
-			return true
-		}
-		data, _ := kube.Data(configMap)
-		return string(data["param"]) != c.param+w.suffix
+	seconds, writes, err := cost(func(ctx context.Context, c *claim) error {
+		w.hub.peak = w.hub.peakMemory()
+		return errors.Join(w.hub.process.Kill(), w.serve(context.WithoutCancel(ctx), w.hub, "hub"), w.change(ctx, c))
 	})
+	w.record("writes for a hub restart", writes-needed)
+	return seconds, err
 }
 
-func (w *world) ready(c *claim) bool {
-	o := w.hub.stores[claimKind].Get(namespace, c.name)
-	if o == nil || !w.delivered(c) {
-		return false
+// commands times those that read the hub, and returns the seconds of status.
+func (w *world) commands(ctx context.Context, c *claim) (float64, error) {
+	edited := *c
+	edited.param = "previewed"
+	for name, m := range map[string]object{"claim.json": edited.manifest(), "composition.json": w.composition("-previewed")} {
+		text, err := kube.Encode(m)
+		if err = errors.Join(err, os.WriteFile(filepath.Join(w.dir, name), text, 0o600)); err != nil {
+			return 0, err
+		}
 	}
-	doc, _ := kube.Decode[struct {
-		Status v1alpha1.SyncStatus `json:"status"`
-	}](o)
-	return meta.IsStatusConditionTrue(doc.Status.Conditions, v1alpha1.ConditionReady)
-}
-
-func (w *world) gone(c *claim) bool {
-	return w.present(c) == 0 && w.hub.stores[claimKind].Get(namespace, c.name) == nil
+	timed := func(args ...string) (float64, error) {
+		start := time.Now()
+		err := w.command(ctx, args...)
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && args[0] == "diff" && exit.ExitCode() == 1 {
+			err = nil // it has found the difference
+		}
+		return time.Since(start).Seconds(), err
+	}
+	for _, command := range []struct {
+		row  string
+		args []string
+	}{
+		{"tree", []string{"tree", "tenant/" + c.name, "-n", namespace}},
+		{"diff of a claim", []string{"diff", "-f", filepath.Join(w.dir, "claim.json")}},
+		{"diff of the Composition", []string{"diff", "-f", filepath.Join(w.dir, "composition.json")}},
+		{"drain --dry-run", []string{"drain", memberName(0), "--dry-run"}},
+	} {
+		seconds, err := timed(command.args...)
+		if err != nil {
+			return 0, err
+		}
+		w.record("hubsync "+command.row+", s", seconds)
+	}
+	return timed("status", "-A")
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -26,8 +26,11 @@ import (
 type cluster struct {
 	*local.Cluster
 	client  *kube.Client
+	watches *watch.Cache
 	stores  map[schema.GroupVersionKind]*watch.Store
 	process *local.Process
+	// peak is the peak memory of its earlier processes.
+	peak float64
 }
 
 // world is one system on fresh control planes.
@@ -38,7 +41,10 @@ type world struct {
 	fleet       []*cluster
 	// suffix is what the Composition adds to each parameter.
 	suffix string
-	// changed gets a token when a watch has shown something.
+	record func(row string, value float64)
+
+	// changed is closed, and replaced, when a watch has shown something.
+	mu      sync.Mutex
 	changed chan struct{}
 }
 
@@ -46,15 +52,21 @@ func (w *world) start(ctx context.Context) (err error) {
 	if w.hub, err = w.startCluster(ctx, "hub"); err != nil {
 		return err
 	}
-	for i := range w.members {
+	for i := 0; i < w.members && w.system != simulated; i++ {
 		member, err := w.startCluster(ctx, memberName(i))
 		if err != nil {
 			return err
 		}
 		w.fleet = append(w.fleet, member)
-		for _, o := range w.objects(&claim{}) {
-			w.watch(ctx, member, manifest.RefOf(o).GroupVersionKind)
+		for _, ref := range w.claim(0).refs {
+			w.watch(member, ref.GroupVersionKind, namespace)
 		}
+		if member.stores[deploymentKind] != nil {
+			go member.runDeployments(ctx)
+		}
+	}
+	if err := w.addUnrelated(ctx); err != nil {
+		return err
 	}
 	if w.system == floor {
 		err = w.hub.apply(ctx, floorCRD())
@@ -64,7 +76,7 @@ func (w *world) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	w.watch(ctx, w.hub, claimKind)
+	w.watch(w.hub, claimKind, namespace)
 	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		_, err := w.hub.client.Resource(ctx, claimKind)
 		if meta.IsNoMatchError(err) {
@@ -81,6 +93,7 @@ func (w *world) startCluster(ctx context.Context, name string) (*cluster, error)
 	}
 	c := &cluster{Cluster: plane, stores: map[schema.GroupVersionKind]*watch.Store{}}
 	if c.client, err = kube.NewClient(plane.Config); err == nil {
+		c.watches = watch.NewCache(ctx, c.client)
 		err = c.apply(ctx, apply.Stub(manifest.Ref{GroupVersionKind: manifest.NamespaceKind, Name: namespace}))
 	}
 	if err != nil {
@@ -89,13 +102,48 @@ func (w *world) startCluster(ctx context.Context, name string) (*cluster, error)
 	return c, nil
 }
 
-func (w *world) watch(ctx context.Context, c *cluster, kind schema.GroupVersionKind) {
-	c.stores[kind], _ = watch.NewCache(ctx, c.client).Subscribe(kube.Selection{GVK: kind, Namespace: namespace}, watch.Handler{Changed: func(_, _ *kube.Object) {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
+// addUnrelated fills the first member with objects of the claims' kinds that are not hubsync's.
+func (w *world) addUnrelated(ctx context.Context) error {
+	var objects []object
+	for i := 0; len(objects) < w.unrelated && len(w.fleet) > 0; i++ {
+		objects = append(objects, w.objects(fmt.Sprint("unrelated", i), "none")...)
+	}
+	return atOnce(ctx, objects, func(ctx context.Context, o object) error {
+		return w.fleet[0].apply(ctx, apply.Set(o, metav1.NamespaceDefault, "metadata", "namespace"))
+	})
+}
+
+func (w *world) watch(c *cluster, kind schema.GroupVersionKind, namespace string) {
+	if c.stores[kind] != nil {
+		return
+	}
+	c.stores[kind], _ = c.watches.Subscribe(kube.Selection{GVK: kind, Namespace: namespace}, watch.Handler{Changed: func(_, _ *kube.Object) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		close(w.changed)
+		w.changed = make(chan struct{})
 	}})
+}
+
+// await returns once something holds of what the watches show.
+func (w *world) await(ctx context.Context, done func() bool) error {
+	for {
+		w.mu.Lock()
+		changed := w.changed
+		w.mu.Unlock()
+		if done() {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *cluster) get(ref manifest.Ref) *kube.Object {
+	return c.stores[ref.GroupVersionKind].Get(ref.Namespace, ref.Name)
 }
 
 func (w *world) startHubsync(ctx context.Context) error {
@@ -106,7 +154,7 @@ func (w *world) startHubsync(ctx context.Context) error {
 			err = errors.Join(err, w.serve(ctx, member, "agent"))
 		}
 	}
-	return errors.Join(err, w.hub.apply(ctx, definition(), w.composition("${spec.param}")))
+	return errors.Join(err, w.hub.apply(ctx, w.definition(), w.composition("")))
 }
 
 func (w *world) command(ctx context.Context, args ...string) error {
@@ -138,30 +186,4 @@ func (c *cluster) apply(ctx context.Context, objects ...object) error {
 		}
 	}
 	return nil
-}
-
-// peakMemory is the process's VmHWM, in MiB.
-func (c *cluster) peakMemory() float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.process.PID()))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	_, _ = fmt.Sscan(rest, &kib)
-	return kib / 1024
-}
-
-// settle waits, for at most a minute, for a second in which the machine is mostly idle, so that no phase pays for the last one's status writes.
-func settle(ctx context.Context) {
-	const busyTicks = 50 // of 100 for each core
-	busy := func() int64 {
-		var user, nice, system int64
-		stat, _ := os.ReadFile("/proc/stat")
-		_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d", &user, &nice, &system)
-		return user + nice + system
-	}
-	last := busy()
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, false, func(context.Context) (bool, error) {
-		before := last
-		last = busy()
-		return last-before < busyTicks, nil
-	})
 }
