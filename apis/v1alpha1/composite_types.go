@@ -3,7 +3,6 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // CompositeField is the field that hubsync adds to the spec and the status of every composite.
@@ -125,26 +124,4 @@ type Outcome struct {
 	Held []HeldRemoval `json:"held,omitempty"`
 	// Wanted are the objects that a template renders and another one has. That one hands them over rather than delete them.
 	Wanted []string `json:"wanted,omitempty"`
-}
-
-// Disposal is what becomes of an object that its composite no longer wants.
-type Disposal string
-
-// The disposals.
-const (
-	DisposeDelete  Disposal = ""
-	DisposeProtect Disposal = "Protect"
-	DisposeRelease Disposal = "Release"
-)
-
-// InventoryEntry is one object of a composite.
-type InventoryEntry struct {
-	// Resource is its id in the composition.
-	Resource string `json:"resource"`
-	// Object is apiVersion/kind/namespace/name.
-	Object string    `json:"object"`
-	UID    types.UID `json:"uid"`
-	// Level orders teardown: higher levels go first.
-	Level    int32    `json:"level,omitempty"`
-	Disposal Disposal `json:"disposal,omitempty"`
 }
