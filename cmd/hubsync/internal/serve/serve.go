@@ -4,8 +4,6 @@ package serve
 import (
 	"context"
 	"errors"
-	"os"
-	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -123,13 +121,8 @@ func runHub(ctx context.Context, p process) error {
 	return h.Start(ctx)
 }
 
-const agentGCPercent = 40
-
 func runAgent(ctx context.Context, p process) error {
-	// An agent runs on every member, so its memory counts for more than the little time that it spends collecting.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(agentGCPercent)
-	}
+	saveMemory(p.PprofBindAddress)
 	link, err := credentials.LoadAgent(ctx, p.cluster)
 	if err != nil {
 		return err
@@ -153,5 +146,6 @@ func runAgent(ctx context.Context, p process) error {
 		return err
 	}
 	logr.FromContextOrDiscard(ctx).Info("Starting the agent", "member", a.Name, "hub", a.HubName)
+	releaseStartupPages() // those of reading kubeconfigs and of building the manager
 	return mgr.Start(ctx)
 }
