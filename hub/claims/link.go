@@ -82,6 +82,9 @@ func (l *link) sync(ctx context.Context, id manifest.ID) (time.Duration, error) 
 		return l.forget(ctx, id, p)
 	}
 	l.served.Store(id, true)
+	if p.isUrgent() {
+		ctx = work.Urgently(ctx)
+	}
 	answer, err := l.transport.Sync(ctx, t.bundle)
 	if ctx.Err() != nil || errors.Is(err, problem.ErrPending) {
 		return apply.RetryOf(err), err

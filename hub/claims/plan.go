@@ -67,6 +67,10 @@ type plan struct {
 	// changed is when a member was last asked for something new, due since when a status has been waiting,
 	// and written when the last one was.
 	changed, due, written time.Time
+	// drafted is when a status was last worked out.
+	drafted time.Time
+	// urgent is true if the members were last asked for an edit of this very object.
+	urgent bool
 	// rescan asks for a look at every member, as one shows a composite that is not recorded.
 	rescan bool
 	// specRefused is the generation whose spec the API server would not let us fill in.
@@ -114,6 +118,12 @@ func (p *plan) target(member string) *target {
 	return p.targets[member]
 }
 
+func (p *plan) isUrgent() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.urgent
+}
+
 // publish makes an intention the present one, and sets the members to work on what is new in it.
 func (c *Controller) publish(id manifest.ID, next *intention) *plan {
 	c.mu.Lock()
@@ -141,11 +151,6 @@ func (c *Controller) publish(id manifest.ID, next *intention) *plan {
 			delete(p.answers, member)
 		}
 	}
-	if len(changed) > 0 || old.uid != next.uid || old.generation != next.generation {
-		p.changed = time.Now()
-	}
-	p.mu.Unlock()
-
 	priority := work.Background
 	switch {
 	case old.uid == next.uid && old.generation != next.generation && !next.deleting:
@@ -153,6 +158,11 @@ func (c *Controller) publish(id manifest.ID, next *intention) *plan {
 	case old.generation != next.generation:
 		priority = work.Normal
 	}
+	if len(changed) > 0 || old.uid != next.uid || old.generation != next.generation {
+		p.changed, p.urgent = time.Now(), priority == work.Urgent
+	}
+	p.mu.Unlock()
+
 	for _, member := range changed {
 		if l := c.linkTo(member); l != nil {
 			l.queue.Add(id, priority)

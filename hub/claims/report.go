@@ -31,7 +31,9 @@ const (
 	busyGrace  = 30 * time.Second
 	startGrace = 30 * time.Second
 	// perMember spaces the status writes of an object on many members, so that they do not grow with the square of the fleet.
-	perMember = 5 * time.Millisecond
+	// Working a status out is spaced too, by a fraction of that.
+	perMember      = 5 * time.Millisecond
+	draftsPerWrite = 10
 	// maxFields bounds the members' status fields in one status.
 	maxFields = 512 << 10
 )
@@ -41,6 +43,12 @@ func (c *Controller) report(ctx context.Context, id manifest.ID) (time.Duration,
 	p := c.planOf(id)
 	if p == nil {
 		return 0, nil
+	}
+	p.mu.Lock()
+	wait := time.Until(p.drafted.Add(p.spacing() / draftsPerWrite))
+	p.mu.Unlock()
+	if wait > 0 {
+		return wait, nil
 	}
 	r, wait, err := c.draftReport(id, p, nil)
 	if r == nil || wait > 0 || (r.unchanged() && r.intention.connection == "" && len(c.secrets.Marked(id.Encode())) == 0) {
@@ -102,7 +110,7 @@ func (c *Controller) draftReport(id manifest.ID, p *plan, extra *problem.Problem
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.health = healthOf(r.SyncStatus)
+	p.health, p.drafted = healthOf(r.SyncStatus), time.Now()
 	patience := time.Duration(0)
 	switch {
 	case !r.settled && c.Load.Draining():
@@ -114,9 +122,10 @@ func (c *Controller) draftReport(id manifest.ID, p *plan, extra *problem.Problem
 	case r.intention.fault != nil || r.intention.rollout != nil || r.intention.short != nil || len(r.intention.waiting) > 0:
 		patience = faultGrace
 	}
-	spacing := time.Duration(len(r.intention.targets)-1) * perMember
-	return r, max(time.Until(p.changed.Add(patience)), time.Until(p.written.Add(spacing))), nil
+	return r, max(time.Until(p.changed.Add(patience)), time.Until(p.written.Add(p.spacing()))), nil
 }
+
+func (p *plan) spacing() time.Duration { return time.Duration(len(p.targets)-1) * perMember }
 
 // hasNews reports whether the hub wants something else of a member than the last status says.
 func (r *draft) hasNews() bool {

@@ -50,7 +50,7 @@ func (c *agentConnection) check(context.Context) error {
 }
 
 func (c *agentConnection) open(ctx context.Context, facts deliver.Facts) (deliver.Member, error) {
-	return &agentMember{Cluster: c.provider.Cluster, connection: c, clusterID: facts.ID, watches: watch.NewCache(ctx, c.provider.Watches.Client)}, nil
+	return &agentMember{Cluster: c.provider.Cluster, connection: c, clusterID: facts.ID, watches: watch.NewCache(ctx, c.provider.Watches.Client.Through(c.provider.posting.Enter))}, nil
 }
 
 func (*agentConnection) leave(context.Context) {}

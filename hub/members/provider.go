@@ -55,6 +55,8 @@ type Provider struct {
 	usage   Usage
 	changed func()
 	waker   work.Waker
+	// posting is shared by all mailboxes, as they are on one API server.
+	posting work.Gate
 
 	// started is closed once the next three are set.
 	started    chan struct{}
@@ -71,10 +73,12 @@ type Provider struct {
 	bound map[string]string
 }
 
+const postingPlaces = 32
+
 // NewProvider returns a provider. Its controller is added by Setup.
 func NewProvider(options Options) *Provider {
 	return &Provider{
-		Options: options, started: make(chan struct{}),
+		Options: options, started: make(chan struct{}), posting: work.NewGate(postingPlaces),
 		members: map[string]*Member{}, sessions: map[string]*session{}, engaged: map[string]cluster.Cluster{}, bound: map[string]string{},
 	}
 }

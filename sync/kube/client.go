@@ -37,6 +37,8 @@ type Client struct {
 	shownHost string
 	user      string
 	discovery *discovery
+	// gate, if set, is passed by every request but a list or a watch.
+	gate func(context.Context) (leave func(), err error)
 	// Limits bound each selection.
 	Limits Limits
 }
@@ -82,6 +84,13 @@ func (c *Client) As(user string) *Client {
 	as := *c
 	as.user = user
 	return &as
+}
+
+// Through returns a client whose requests for one object wait at a gate. Their time limit begins once they have passed.
+func (c *Client) Through(gate func(context.Context) (leave func(), err error)) *Client {
+	through := *c
+	through.gate = gate
+	return &through
 }
 
 // Get reads an object. It returns nil if there is none.
@@ -185,6 +194,13 @@ func (c *Client) object(ctx context.Context, ref manifest.Ref, r request) (*Obje
 	}
 	if r.subresource != "" {
 		path += "/" + r.subresource
+	}
+	if c.gate != nil {
+		leave, err := c.gate(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
 	}
 	data, err := c.read(ctx, path, r)
 	if err != nil {
