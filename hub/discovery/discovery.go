@@ -3,6 +3,7 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,13 +124,25 @@ func (r *round) scan(ctx context.Context, kind sourceKind, namespace string) err
 	for _, source := range byName(sources) {
 		if !source.Deleting() && source.Annotations[annotationDiscover] != "false" {
 			kubeconfig, err := kind.kubeconfig(source, secrets)
+			var unprovided error // a member that has a credential of its own still follows its profile
+			if err == nil && kubeconfig == nil && kind.gvk == clusterProfiles.gvk && !inAgentMode(members.Get("", source.Name)) {
+				kubeconfig, unprovided = r.provided(source)
+			}
 			if err == nil {
-				err = r.register(ctx, source, kubeconfig, members, copies)
+				err = cmp.Or(r.register(ctx, source, kubeconfig, members, copies), unprovided)
 			}
 			r.tell(ctx, source, err)
 		}
 	}
 	return nil
+}
+
+func inAgentMode(member *kube.Object) bool {
+	if member == nil {
+		return false
+	}
+	doc, _ := kube.Decode[v1alpha1.MemberCluster](member) // the API server has checked it
+	return doc.Spec.Mode == v1alpha1.ModeAgent
 }
 
 func byName(store *watch.Store) []*kube.Object {

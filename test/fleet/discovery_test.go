@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,7 +16,7 @@ import (
 )
 
 const sourceCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[3]ss.%[1]s},
- spec: {group: %[1]s, scope: Namespaced, names: {kind: %[2]s, plural: %[3]ss}, versions: [{name: %[4]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
+ spec: {group: %[1]s, scope: Namespaced, names: {kind: %[2]s, plural: %[3]ss}, versions: [{name: %[4]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 
 func TestMembersAreDiscovered(t *testing.T) {
 	t.Parallel()
@@ -70,6 +71,19 @@ func TestMembersAreDiscovered(t *testing.T) {
 {apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ClusterProfile, metadata: {name: edge, namespace: $NS, labels: {region: sa}}}`)
 	s.Hub.Wait(Member("twin"), `self.metadata.labels.region == "ap"`, Because("Ready", "DuplicateCluster"))
 	s.Hub.Wait(Member("edge"), `self.metadata.labels.region == "sa"`, `self.spec.mode == "Agent"`)
+
+	// Only a member that has let the hub in can turn out to be a duplicate.
+	credential, err := json.Marshal(map[string]any{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+		"status": map[string]string{"token": w.Hub.Config.BearerToken, "clientCertificateData": string(w.Hub.Config.CertData), "clientKeyData": string(w.Hub.Config.KeyData)}})
+	Must(t, err)
+	providers := fmt.Sprintf("providers: [{name: mine, servers: [127.0.0.1], execConfig: {apiVersion: client.authentication.k8s.io/v1, command: cat, args: [%q]}}]", file(s, string(credential)))
+	s.Hub.Apply(fmt.Sprintf(`{apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ClusterProfile, metadata: {name: provided, namespace: $NS},
+ status: {accessProviders: [{name: mine, cluster: {server: %q, certificate-authority-data: %s}}]}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: access-providers, namespace: hubsync-system}, stringData: {providers.yaml: %q}}`,
+		w.Hub.Config.Host, base64.StdEncoding.EncodeToString(w.Hub.Config.CAData), providers))
+	s.Hub.Wait(Member("provided"), Because("Ready", "DuplicateCluster"))
+
 	s.Hub.Wait(Member("east"), Same(east), Ready, `self.metadata.labels.region == "us"`)
 	s.Hub.Is(ConfigMap("placed"), Same(placed))
 	s.Hub.Is(Member("taken"), "!has(self.metadata.labels)", "!has(self.spec.secretRef)")
