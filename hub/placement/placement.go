@@ -309,7 +309,9 @@ func (d *decider) explain() {
 	for _, name := range slices.Sorted(maps.Keys(d.passed)) {
 		reasons = append(reasons, name+" "+d.passed[name])
 	}
-	if len(reasons) == 0 {
+	if len(reasons) == 0 && have > 0 {
+		reasons = []string{"there is no further member; lower the count, or join one"}
+	} else if len(reasons) == 0 {
 		reasons = []string{`there is no MemberCluster; run "hubsync join"`}
 	}
 	d.result.Short = problem.New(v1alpha1.ReasonUnplaced, "%s: %s", message, summarize(reasons))

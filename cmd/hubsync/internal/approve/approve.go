@@ -29,6 +29,7 @@ func Command(cluster *cli.Cluster) *cobra.Command {
 	var (
 		clusters []string
 		dryRun   bool
+		format   *output.Format
 	)
 	cmd := &cobra.Command{
 		Use:   "approve KIND/NAME",
@@ -46,15 +47,9 @@ Exit codes: 0 approved, or nothing is held; 1 an error, or nothing is held on a 
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: subject.Complete(cluster, subject.Placed),
 	}
-	format := output.AddFlag(cmd)
-	cmd.Flags().StringSliceVar(&clusters, "cluster", nil, "approve only what is held on this member; repeats")
+	subject.AddMembersFlag(cmd, cluster, &clusters, "approve only what is held on this member")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show what would be approved, and change nothing")
-	_ = cmd.RegisterFlagCompletionFunc("cluster", subject.CompleteMembers(cluster))
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		hub, err := subject.Connect(cluster)
-		if err != nil {
-			return err
-		}
+	format = subject.Run(cmd, cluster, func(hub *subject.Hub, args []string) error {
 		ref, err := hub.Resolve(cmd.Context(), args, subject.Placed)
 		if err != nil {
 			return err
@@ -67,7 +62,7 @@ Exit codes: 0 approved, or nothing is held; 1 an error, or nothing is held on a 
 			return err
 		}
 		return format.Write(cmd.OutOrStdout(), result)
-	}
+	})
 	return cmd
 }
 

@@ -59,17 +59,12 @@ has nowhere to go, or has not finished in time.`,
 			}
 			return subject.CompleteMembers(cluster)(cmd, args, typed)
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			hub, err := subject.Connect(cluster)
-			if err != nil {
-				return err
-			}
-			ctx, cancel := context.WithTimeoutCause(cmd.Context(), o.timeout, fmt.Errorf("timed out after %s", o.timeout))
-			defer cancel()
-			return o.run(ctx, hub, args[0], cmd.OutOrStdout(), cmd.ErrOrStderr())
-		},
 	}
-	o.format = output.AddFlag(cmd)
+	o.format = subject.Run(cmd, cluster, func(hub *subject.Hub, args []string) error {
+		ctx, cancel := context.WithTimeoutCause(cmd.Context(), o.timeout, fmt.Errorf("timed out after %s", o.timeout))
+		defer cancel()
+		return o.run(ctx, hub, args[0], cmd.OutOrStdout(), cmd.ErrOrStderr())
+	})
 	flags := cmd.Flags()
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show what would move and what would stay, and change nothing")
 	flags.BoolVar(&o.undo, "undo", false, "take the taint off")

@@ -110,7 +110,7 @@ func describe(f *claims.Forecast, member string) *item {
 	case p.Count == 0 && len(p.ClusterNames) > 0:
 		return &item{State: pinned, Why: "placement.clusterNames names the member"}
 	case p.Count == 0 && p.ClusterSelector != nil:
-		return &item{State: pinned, Why: "it has no placement.count, so it is on every member that it selects or that has what it refers to"}
+		return &item{State: pinned, Why: "without a placement.count it is on every member that fits"}
 	case f.Fault != nil:
 		return &item{State: stuck, Why: f.Fault.Message}
 	}

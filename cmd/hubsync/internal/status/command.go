@@ -2,13 +2,10 @@
 package status
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -20,8 +17,6 @@ import (
 	"hubsync.dev/hubsync/cmd/hubsync/internal/output"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/subject"
 	"hubsync.dev/hubsync/sync/kube"
-	"hubsync.dev/hubsync/sync/problem"
-	"hubsync.dev/hubsync/sync/watch"
 )
 
 type options struct {
@@ -48,28 +43,22 @@ Exit codes: 0 whatever the health; 1 an error, or nothing may be read.`,
   hubsync status -A --unready --watch
   hubsync status webapp -A --cluster east -o json`,
 		ValidArgsFunction: subject.CompleteKinds(cluster, subject.Placed),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := labels.Parse(o.selector); err != nil {
-				return fmt.Errorf("--selector: %w", err)
-			}
-			hub, err := subject.Connect(cluster)
-			if err != nil {
-				return err
-			}
-			if o.kinds = args; o.watch {
-				return o.follow(cmd.Context(), hub, cmd.OutOrStdout())
-			}
-			return o.once(cmd.Context(), hub, cmd.OutOrStdout())
-		},
 	}
-	o.format = output.AddFlag(cmd)
+	o.format = subject.Run(cmd, cluster, func(hub *subject.Hub, args []string) error {
+		if _, err := labels.Parse(o.selector); err != nil {
+			return fmt.Errorf("--selector: %w", err)
+		}
+		if o.kinds = args; o.watch {
+			return o.follow(cmd.Context(), hub, cmd.OutOrStdout())
+		}
+		return o.once(cmd.Context(), hub, cmd.OutOrStdout())
+	})
 	flags := cmd.Flags()
 	flags.BoolVarP(&o.all, "all-namespaces", "A", false, "show the claims of every namespace")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "show it again on each change, until interrupted")
 	flags.StringVarP(&o.selector, "selector", "l", "", "show only claims and templates with these labels")
 	flags.BoolVar(&o.unready, "unready", false, "show only what is not ready, or needs attention")
-	flags.StringSliceVar(&o.clusters, "cluster", nil, "show only this member and what is on it; repeats")
-	_ = cmd.RegisterFlagCompletionFunc("cluster", subject.CompleteMembers(cluster))
+	subject.AddMembersFlag(cmd, cluster, &o.clusters, "show only this member and what is on it")
 	return cmd
 }
 
@@ -156,104 +145,4 @@ func (o *options) report(listings []listing) (*report, error) {
 		r.Forbidden = forbidden
 	}
 	return r, err
-}
-
-const (
-	// frameInterval lets one frame show a burst of changes.
-	frameInterval = 500 * time.Millisecond
-	// kindsInterval is how often a watch looks for new claim kinds, which a tenant cannot watch for.
-	kindsInterval = 30 * time.Second
-)
-
-func (o *options) follow(ctx context.Context, hub *subject.Hub, out io.Writer) error {
-	changed := make(chan struct{}, 1)
-	wake := func(struct{}) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	holds := watch.NewHolds(watch.NewCache(ctx, hub.Client), wake, func(_, _ *kube.Object) { wake(struct{}{}) })
-	screen, kinds := screen{out: out, format: *o.format}, time.NewTicker(kindsInterval)
-	defer kinds.Stop()
-	for {
-		selections, err := o.selections(ctx, hub)
-		if err != nil {
-			return err
-		}
-		r, err := o.report(snapshot(holds, selections))
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case err == nil:
-			err = screen.show(r)
-		case errors.Is(err, problem.ErrPending):
-			err = nil
-		case screen.last != nil:
-			// The watches recover by themselves. Until then nothing old may pass for current.
-			err = screen.show(&report{Error: err.Error()})
-		}
-		if err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-kinds.C:
-			_ = hub.Rediscover(ctx) // the known kinds stay, and their watches tell of a hub that is away
-		case <-changed:
-			if screen.last != nil {
-				time.Sleep(frameInterval)
-			}
-		}
-	}
-}
-
-func snapshot(holds *watch.Holds[struct{}], selections []kube.Selection) []listing {
-	pass := holds.Begin(struct{}{})
-	defer pass.End()
-	listings := make([]listing, len(selections))
-	for i, s := range selections {
-		store, err := pass.Store(s)
-		listings[i] = listing{s, store.List(), err}
-	}
-	return listings
-}
-
-// screen shows one report after another: in place on a terminal, and else each below the last.
-type screen struct {
-	out    io.Writer
-	format output.Format
-	last   []byte
-}
-
-func (s *screen) show(r *report) error {
-	var plain bytes.Buffer
-	if err := s.format.Write(&plain, r); err != nil || bytes.Equal(plain.Bytes(), s.last) {
-		return err
-	}
-	frame, first := plain.Bytes(), s.last == nil
-	s.last = frame
-	switch _, height := output.TerminalSize(s.out); {
-	case s.format == output.YAML:
-		frame = slices.Concat([]byte("---\n"), frame)
-	case s.format == output.JSON:
-	case height > 0:
-		page := output.NewPage(s.out)
-		r.Print(page)
-		frame = fit(page.Bytes(), height)
-	case !first:
-		frame = slices.Concat([]byte("\n"), frame)
-	}
-	_, err := s.out.Write(frame)
-	return err
-}
-
-// fit clears the terminal, and draws as many lines as it holds. The terminal cuts those that are too long.
-func fit(text []byte, height int) []byte {
-	lines := bytes.SplitAfter(text, []byte("\n"))
-	if room := max(height-2, 1); len(lines) > height {
-		lines = append(lines[:room], fmt.Appendf(nil, "and %d more lines; --unready, -n and -l show less\n", len(lines)-room-1))
-	}
-	return slices.Concat([]byte("\x1b[H\x1b[2J\x1b[?7l"), bytes.Join(lines, nil), []byte("\x1b[?7h"))
 }

@@ -17,6 +17,7 @@ func Command(cluster *cli.Cluster) *cobra.Command {
 		d        deepener
 		clusters []string
 		all      bool
+		format   *output.Format
 	)
 	cmd := &cobra.Command{
 		Use:   "tree KIND/NAME",
@@ -35,16 +36,12 @@ Exit codes: 0 whatever the health; 1 an error.`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: subject.Complete(cluster, subject.Placed),
 	}
-	format := output.AddFlag(cmd)
 	d.members.AddFlag(cmd)
-	cmd.Flags().StringSliceVar(&clusters, "cluster", nil, "show only this member; repeats")
+	subject.AddMembersFlag(cmd, cluster, &clusters, "show only this member")
 	cmd.Flags().BoolVar(&all, "all", false, "show every member that is ready, however many")
 	cmd.Flags().DurationVar(&d.timeout, "timeout", 10*time.Second, "how long to wait for each member; 0 contacts none")
-	_ = cmd.RegisterFlagCompletionFunc("cluster", subject.CompleteMembers(cluster))
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if d.hub, err = subject.Connect(cluster); err != nil {
-			return err
-		}
+	format = subject.Run(cmd, cluster, func(hub *subject.Hub, args []string) error {
+		d.hub = hub
 		ref, err := d.hub.Resolve(cmd.Context(), args, subject.Placed)
 		if err != nil {
 			return err
@@ -60,6 +57,6 @@ Exit codes: 0 whatever the health; 1 an error.`,
 		d.deepen(cmd.Context(), o, t)
 		t.markCause()
 		return format.Write(cmd.OutOrStdout(), t)
-	}
+	})
 	return cmd
 }
