@@ -49,6 +49,7 @@ const (
 	ReasonKept                = "Kept"
 	ReasonRollingOut          = "RollingOut"
 	ReasonRolloutStopped      = "RolloutStopped"
+	ReasonReleaseUnknown      = "ReleaseUnknown"
 	ReasonRenderFailed        = "RenderFailed"
 	ReasonUnknownKind         = "UnknownKind"
 	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"

@@ -39,6 +39,8 @@ const (
 	AnnotationAdopted = KeyPrefix + "adopted"
 	// AnnotationDecision holds the Decision of a claim or template.
 	AnnotationDecision = KeyPrefix + "decision"
+	// AnnotationRollout, on a Composition or template, says that it has had a Rollout, so that a lost one is not silently replaced.
+	AnnotationRollout = KeyPrefix + "rollout"
 	// AnnotationSecretVersion changes with a Secret's content, and says nothing about it.
 	AnnotationSecretVersion = KeyPrefix + "secret-version"
 	// AnnotationOrphans, on a heartbeat Lease, lists the first owners whose composites have no Delivery.

@@ -71,6 +71,8 @@ type Decision struct {
 	// Leaving are the members that are no longer chosen and may still hold the composite. Each has DepartRemove,
 	// DepartMove, or the id by which its removal is approved.
 	Leaving map[string]string `json:"leaving,omitempty"`
+	// Unchecked are the members that may hold the composite from before, with content that a rollout had not replaced.
+	Unchecked []string `json:"unchecked,omitempty"`
 	// Revision is the revision that the update policy Manual keeps.
 	Revision string `json:"revision,omitempty"`
 	// References are the claims that selectors chose, by the reference's name.

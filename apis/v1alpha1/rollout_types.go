@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -64,7 +65,7 @@ type Wave struct {
 // Release is what a rollout moves members to: a revision, with its inputs as they were at one moment.
 // +structType=atomic
 type Release struct {
-	// Revision names the CompositionRevision.
+	// Revision names the CompositionRevision. It is empty where it is not known what members have, and they keep that.
 	Revision string `json:"revision"`
 
 	// Inputs names the Secret in hubsync-system with a copy of the revision's inputs, if it has any.
@@ -86,13 +87,14 @@ const (
 )
 
 // RolloutRequest is something that a person asks of a rollout, once.
-// +kubebuilder:validation:Enum=Undo;Retry
+// +kubebuilder:validation:Enum=Undo;Retry;Restart
 type RolloutRequest string
 
 // The requests.
 const (
-	RequestUndo  RolloutRequest = "Undo"
-	RequestRetry RolloutRequest = "Retry"
+	RequestUndo    RolloutRequest = "Undo"
+	RequestRetry   RolloutRequest = "Retry"
+	RequestRestart RolloutRequest = "Restart"
 )
 
 // RolloutSpec is what people ask of a rollout. "hubsync rollout" writes it.
@@ -104,7 +106,8 @@ type RolloutSpec struct {
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
-	// Request is Undo, to put every member back on the release before, or Retry, to go on after a halt or a rollback.
+	// Request is Undo, to put every member back on the release before; Retry, to go on after a halt or a rollback;
+	// or Restart, to forget who has what and take the source as it is now through every wave.
 	// The hub clears it once it has acted.
 	// +optional
 	Request RolloutRequest `json:"request,omitempty"`
@@ -116,6 +119,19 @@ type RolloutProgress struct {
 	// SourceGeneration is the generation of the source that the hub has last looked at.
 	// +optional
 	SourceGeneration int64 `json:"sourceGeneration,omitempty"`
+
+	// UID is that of the Rollout for which the hub wrote this. A Rollout with another has been restored.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+
+	// Restored is true while the rollout is paused because it was restored, when its claims may not all be back yet.
+	// +optional
+	Restored bool `json:"restored,omitempty"`
+
+	// Untried is true while Stable is only what the source had when the Rollout was made, and has been through no wave.
+	// It does not replace anything else that a member has of a claim from before this hub.
+	// +optional
+	Untried bool `json:"untried,omitempty"`
 
 	// Phase is Complete, Progressing, Paused, Halted or RolledBack.
 	Phase RolloutPhase `json:"phase"`
@@ -173,6 +189,10 @@ type RolloutMember struct {
 	// Since is when it was given that. Claims that are newer do not count against the rollout.
 	Since metav1.MicroTime `json:"since"`
 
+	// Restored is true from a restore until the rollout goes on. Meanwhile newer claims count too, as all have been made again.
+	// +optional
+	Restored bool `json:"restored,omitempty"`
+
 	// UnhealthySince is set while it is not healthy with that release.
 	// +optional
 	UnhealthySince *metav1.MicroTime `json:"unhealthySince,omitempty"`
@@ -181,6 +201,11 @@ type RolloutMember struct {
 	// +listType=atomic
 	// +optional
 	Excused []string `json:"excused,omitempty"`
+
+	// Edited are hashes of the claims that their authors have changed since. They count for the rollout, and never against it.
+	// +listType=atomic
+	// +optional
+	Edited []string `json:"edited,omitempty"`
 }
 
 // WaveProgress counts one wave's members.

@@ -849,6 +849,11 @@ func (in *Decision) DeepCopyInto(out *Decision) {
 			(*out)[key] = val
 		}
 	}
+	if in.Unchecked != nil {
+		in, out := &in.Unchecked, &out.Unchecked
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.References != nil {
 		in, out := &in.References, &out.References
 		*out = make(map[string]string, len(*in))
@@ -1967,6 +1972,11 @@ func (in *RolloutMember) DeepCopyInto(out *RolloutMember) {
 	}
 	if in.Excused != nil {
 		in, out := &in.Excused, &out.Excused
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	if in.Edited != nil {
+		in, out := &in.Edited, &out.Edited
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}

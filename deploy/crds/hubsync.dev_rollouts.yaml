@@ -65,6 +65,14 @@ spec:
                 items:
                   description: RolloutMember is a member whose turn has come.
                   properties:
+                    edited:
+                      description: Edited are hashes of the claims that their authors
+                        have changed since. They count for the rollout, and never
+                        against it.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     excused:
                       description: Excused are hashes of the claims that were unhealthy
                         there before, and do not count against the rollout either.
@@ -83,12 +91,19 @@ spec:
                             a copy of the revision's inputs, if it has any.
                           type: string
                         revision:
-                          description: Revision names the CompositionRevision.
+                          description: Revision names the CompositionRevision. It
+                            is empty where it is not known what members have, and
+                            they keep that.
                           type: string
                       required:
                       - revision
                       type: object
                       x-kubernetes-map-type: atomic
+                    restored:
+                      description: Restored is true from a restore until the rollout
+                        goes on. Meanwhile newer claims count too, as all have been
+                        made again.
+                      type: boolean
                     since:
                       description: Since is when it was given that. Claims that are
                         newer do not count against the rollout.
@@ -128,7 +143,8 @@ spec:
                       copy of the revision's inputs, if it has any.
                     type: string
                   revision:
-                    description: Revision names the CompositionRevision.
+                    description: Revision names the CompositionRevision. It is empty
+                      where it is not known what members have, and they keep that.
                     type: string
                 required:
                 - revision
@@ -140,6 +156,14 @@ spec:
                 items:
                   description: RolloutMember is a member whose turn has come.
                   properties:
+                    edited:
+                      description: Edited are hashes of the claims that their authors
+                        have changed since. They count for the rollout, and never
+                        against it.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     excused:
                       description: Excused are hashes of the claims that were unhealthy
                         there before, and do not count against the rollout either.
@@ -158,12 +182,19 @@ spec:
                             a copy of the revision's inputs, if it has any.
                           type: string
                         revision:
-                          description: Revision names the CompositionRevision.
+                          description: Revision names the CompositionRevision. It
+                            is empty where it is not known what members have, and
+                            they keep that.
                           type: string
                       required:
                       - revision
                       type: object
                       x-kubernetes-map-type: atomic
+                    restored:
+                      description: Restored is true from a restore until the rollout
+                        goes on. Meanwhile newer claims count too, as all have been
+                        made again.
+                      type: boolean
                     since:
                       description: Since is when it was given that. Claims that are
                         newer do not count against the rollout.
@@ -181,6 +212,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              restored:
+                description: Restored is true while the rollout is paused because
+                  it was restored, when its claims may not all be back yet.
+                type: boolean
               soakingSince:
                 description: SoakingSince is from when the present wave has been healthy
                   with the target.
@@ -199,7 +234,8 @@ spec:
                       copy of the revision's inputs, if it has any.
                     type: string
                   revision:
-                    description: Revision names the CompositionRevision.
+                    description: Revision names the CompositionRevision. It is empty
+                      where it is not known what members have, and they keep that.
                     type: string
                 required:
                 - revision
@@ -213,12 +249,22 @@ spec:
                       copy of the revision's inputs, if it has any.
                     type: string
                   revision:
-                    description: Revision names the CompositionRevision.
+                    description: Revision names the CompositionRevision. It is empty
+                      where it is not known what members have, and they keep that.
                     type: string
                 required:
                 - revision
                 type: object
                 x-kubernetes-map-type: atomic
+              uid:
+                description: UID is that of the Rollout for which the hub wrote this.
+                  A Rollout with another has been restored.
+                type: string
+              untried:
+                description: |-
+                  Untried is true while Stable is only what the source had when the Rollout was made, and has been through no wave.
+                  It does not replace anything else that a member has of a claim from before this hub.
+                type: boolean
               wave:
                 description: Wave counts the waves that have passed.
                 format: int32
@@ -267,11 +313,13 @@ spec:
                 type: boolean
               request:
                 description: |-
-                  Request is Undo, to put every member back on the release before, or Retry, to go on after a halt or a rollback.
+                  Request is Undo, to put every member back on the release before; Retry, to go on after a halt or a rollback;
+                  or Restart, to forget who has what and take the source as it is now through every wave.
                   The hub clears it once it has acted.
                 enum:
                 - Undo
                 - Retry
+                - Restart
                 type: string
               source:
                 description: Source is the Composition or ClusterTemplate.

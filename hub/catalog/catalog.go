@@ -40,6 +40,8 @@ type Source struct {
 	Composite  schema.GroupKind
 	// Rollout is the policy, if any. View.Rollouts has what comes of it.
 	Rollout *v1alpha1.RolloutPolicy
+	// HadRollout is true if the object is marked as having had a Rollout.
+	HadRollout bool
 	// Required is a template's requiredForPlacement.
 	Required bool
 	// Revisions are in the order of their numbers. The last is that of the latest valid content.

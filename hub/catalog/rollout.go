@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,6 +20,10 @@ type Rollout struct {
 	Phase v1alpha1.RolloutPhase
 	// Fault is why the source as it is now has no release.
 	Fault *problem.Problem
+	// Missing is true while the Rollout that the source has had is not there. No release is known then.
+	Missing bool
+	// Untried is true if Stable has been through no wave.
+	Untried bool
 	// Stopped says why, in the phases Halted and RolledBack.
 	Stopped        string
 	Stable, Target v1alpha1.Release
@@ -71,4 +76,15 @@ func (w Waves) Of(member labels.Set) int {
 // SetRollout publishes a rollout, or with nil withdraws it.
 func (c *Catalog) SetRollout(key v1alpha1.Source, rollout *Rollout) {
 	c.change(func(v *View) *View { return newView(v.Definitions, v.Sources, with(v.Rollouts, key, rollout)) })
+}
+
+// ReleaseUnknown is the fault of a source whose members keep what they have, as something that tells what they are to have is gone.
+func ReleaseUnknown(source v1alpha1.Source, why string) *problem.Problem {
+	return problem.New(v1alpha1.ReasonReleaseUnknown, `%s, so nothing is sent; restore that from a backup, or run "hubsync rollout restart %s/%s" to take the present content through the waves`,
+		why, strings.ToLower(source.Kind), source.Name)
+}
+
+// NoRollout is the fault of a source that has had a Rollout, and has none now.
+func NoRollout(source v1alpha1.Source) *problem.Problem {
+	return ReleaseUnknown(source, "the Rollout "+source.RolloutName()+", which says what each member has, is gone")
 }

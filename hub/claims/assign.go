@@ -69,7 +69,7 @@ func (p *planning) assign(outfits map[string]outfit, refs *references) {
 		}
 		// A claim that is at fault by itself says nothing about a release.
 		if p.next.fault == nil && len(o.releases) > 0 {
-			t.releases = o.releases
+			t.releases, t.withheld = o.releases, o.withheld
 		}
 		p.next.targets[name] = t
 	}

@@ -25,6 +25,9 @@ type intention struct {
 	revisions []string
 	// unrolled lists the sources whose latest revision it took, as they had no rollout.
 	unrolled []v1alpha1.Source
+	// authored stands for what its author wrote, and edited is when that last changed. Only a claim under a rollout has them.
+	authored string
+	edited   time.Time
 	required bool
 	// departing is true while some member is being left, which its answers move on.
 	departing bool
@@ -53,6 +56,7 @@ type target struct {
 	// releases holds what it has of each source that is rolled out, and fault why it cannot be given that.
 	releases map[v1alpha1.Source]v1alpha1.Release
 	fault    *problem.Problem
+	withheld bool
 	// chosen is false for a member that is being left. Then stay says why it has not been yet, and held is the id of its removal.
 	chosen bool
 	stay   *problem.Problem

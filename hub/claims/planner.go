@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -143,11 +144,15 @@ func (p *planning) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	asked := p.check(recipes, references)
 	// Members are recorded before anything is sent to them.
 	if err := p.record(ctx); err != nil {
 		return err
 	}
 	p.assign(recipes, references)
+	if maps.Copy(p.next.targets, asked); len(common.releases) > 0 {
+		p.noteEdit()
+	}
 	return nil
 }
 

@@ -28,6 +28,9 @@ type recipe struct {
 	member *members.Member
 	// releases holds what it has of each source that is rolled out.
 	releases map[v1alpha1.Source]v1alpha1.Release
+	// withheld is true if one of those cannot be sent, and untried names a source whose release has been through no wave.
+	withheld bool
+	untried  *v1alpha1.Source
 	// binding has neither cluster nor claim.
 	binding  v1alpha1.Binding
 	prepared *catalog.Prepared

@@ -49,7 +49,7 @@ func (s *serving) liveCRD() *kube.Object {
 func (s *serving) serve(ctx context.Context) (*catalog.Definition, error) {
 	entry := &catalog.Definition{ClaimDefinition: s.def}
 	if s.def.Spec.ClaimNames == nil {
-		err := s.check(entry)
+		err := Check(s.Hub, entry)
 		entry.Fault = problem.From(err, v1alpha1.ReasonInvalid)
 		return entry, err
 	}
@@ -112,8 +112,8 @@ func (s *serving) accepted() *v1alpha1.ClaimDefinition {
 
 func invalid(err error) error { return problem.New(v1alpha1.ReasonInvalid, "spec.%v", err) }
 
-// check fills in what can be told of a definition without a request.
-func (r *reconciler) check(entry *catalog.Definition) error {
+// Check fills in what can be told of a definition without a request.
+func Check(hub string, entry *catalog.Definition) error {
 	def := entry.ClaimDefinition
 	switch {
 	case !def.Referenceable().Served:
@@ -130,14 +130,14 @@ func (r *reconciler) check(entry *catalog.Definition) error {
 		return invalid(err)
 	}
 	if def.Spec.ComposedBy != v1alpha1.ComposedByMember {
-		if entry.CRD, err = r.compositeCRD(def); err != nil {
+		if entry.CRD, err = compositeCRD(hub, def); err != nil {
 			return invalid(err)
 		}
 	}
 	return nil
 }
 
-func (r *reconciler) compositeCRD(def *v1alpha1.ClaimDefinition) (*apply.Intent, error) {
+func compositeCRD(hub string, def *v1alpha1.ClaimDefinition) (*apply.Intent, error) {
 	crd, err := composite.CRD(def)
 	if err != nil {
 		return nil, err
@@ -146,12 +146,12 @@ func (r *reconciler) compositeCRD(def *v1alpha1.ClaimDefinition) (*apply.Intent,
 	if err != nil {
 		return nil, err
 	}
-	return deliver.NewPart(m, r.Hub, idOf(def))
+	return deliver.NewPart(m, hub, idOf(def))
 }
 
 // ensure checks a definition that has claims, and applies its roles and its CRD.
 func (s *serving) ensure(ctx context.Context, applier apply.Applier, entry *catalog.Definition) error {
-	if err := s.check(entry); err != nil {
+	if err := Check(s.Hub, entry); err != nil {
 		return err
 	}
 	// A definition on its way out goes on serving its claims, but does not bring their CRD back.

@@ -7,8 +7,6 @@ import (
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/catalog"
@@ -20,16 +18,6 @@ import (
 	"hubsync.dev/hubsync/sync/render"
 	"hubsync.dev/hubsync/sync/watch"
 )
-
-// Draft returns the revision that a source's present content has, or would get. It writes nothing.
-func Draft(ctx context.Context, options Options, reader client.Client, key v1alpha1.Source) (*v1alpha1.CompositionRevision, error) {
-	r := &reconciler{Options: options, kind: key.Kind, client: reader}
-	s, err := r.get(ctx, types.NamespacedName{Name: key.Name})
-	if err != nil {
-		return nil, err
-	}
-	return r.draft(ctx, watch.NewHolds(options.Watches, func(string) {}, nil).Begin(key.Name), s)
-}
 
 // draft returns the revision of a source's present content, if that is valid. Its name comes from the content alone,
 // so that a hub which is restored without its revisions arrives at the same ones.

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -68,7 +69,8 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		err := ctrl.NewControllerManagedBy(mgr).
 			Named(strings.ToLower(kind)+"-revisions").
 			For(object, builder.WithPredicates(predicate.Or[client.Object](
-				predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.NewPredicateFuncs(hasOwnStatus)))).
+				predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.NewPredicateFuncs(hasOwnStatus),
+				predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return hadRollout(e.ObjectOld) != hadRollout(e.ObjectNew) }}))).
 			Watches(&v1alpha1.CompositionRevision{}, handler.EnqueueRequestsFromMapFunc(r.sourceOf)).
 			WatchesRawSource(&r.waker).
 			WithOptions(controller.Options{MaxConcurrentReconciles: 2}).
@@ -104,32 +106,6 @@ func (r *reconciler) definitionsChanged() {
 	})
 }
 
-// source is what Compositions and templates have in common.
-type source struct {
-	client.Object
-	key       v1alpha1.Source
-	composes  v1alpha1.TypeRef
-	blueprint v1alpha1.Blueprint
-	required  bool
-	v1alpha1.Revisioning
-}
-
-func (r *reconciler) get(ctx context.Context, name types.NamespacedName) (source, error) {
-	s := source{key: v1alpha1.Source{Kind: r.kind, Name: name.Name}}
-	if r.kind == v1alpha1.SourceComposition {
-		c := &v1alpha1.Composition{}
-		err := r.client.Get(ctx, name, c)
-		s.Object, s.composes, s.blueprint, s.Revisioning = c, c.Spec.CompositeTypeRef, c.Spec.Blueprint, c.Spec.Revisioning
-		return s, err
-	}
-	t := &v1alpha1.ClusterTemplate{}
-	err := r.client.Get(ctx, name, t)
-	s.Object, s.blueprint, s.Revisioning = t, t.Spec.Blueprint, t.Spec.Revisioning
-	s.required = t.Spec.RequiredForPlacement && t.DeletionTimestamp == nil
-	s.composes = v1alpha1.TypeRef{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.TemplateInstanceKind.Kind}
-	return s, err
-}
-
 // Reconcile makes sure that a source's content has the last revision, and publishes its history.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	pass := r.holds.Begin(req.Name)
@@ -157,10 +133,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{RequeueAfter: apply.RetryOf(err)}, nil
 	}
 	fault := problem.From(err, v1alpha1.ReasonApplyFailed)
-	entry := &catalog.Source{
-		Source: s.key, UID: s.GetUID(), Generation: s.GetGeneration(), Labels: s.GetLabels(),
-		Composite: s.composes.GroupVersionKind().GroupKind(), Required: s.required, Rollout: s.Rollout, Revisions: history, Fault: fault,
-	}
+	entry := s.entry(history, fault)
 	r.publish(entry)
 	if err := r.report(ctx, s, entry); err != nil {
 		return ctrl.Result{}, err
@@ -168,12 +141,15 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if fault != nil {
 		return ctrl.Result{RequeueAfter: fault.Retry}, nil
 	}
+	if rollout := r.Catalog.View().Rollouts[s.key]; rollout != nil && rollout.Missing {
+		return ctrl.Result{}, nil // it may need any of them
+	}
 	return r.trim(ctx, req.Name, history, 1+int(ptr.Deref(s.RevisionHistoryLimit, 0)))
 }
 
 func (r *reconciler) publish(entry *catalog.Source) {
 	old := r.Catalog.View().Sources[entry.Source]
-	if old == nil || old.UID != entry.UID || old.Generation != entry.Generation || !maps.Equal(old.Labels, entry.Labels) ||
+	if old == nil || old.UID != entry.UID || old.Generation != entry.Generation || old.HadRollout != entry.HadRollout || !maps.Equal(old.Labels, entry.Labels) ||
 		!slices.Equal(old.Revisions, entry.Revisions) || !equality.Semantic.DeepEqual(old.Fault, entry.Fault) {
 		r.Catalog.SetSource(entry.Source, entry)
 	}

@@ -26,9 +26,17 @@ func (r *reconciler) history(ctx context.Context, key v1alpha1.Source) ([]*catal
 		return nil, err
 	}
 	published := cmp.Or(r.Catalog.View().Sources[key], &catalog.Source{})
-	var history []*catalog.Revision
-	for i := range all.Items {
-		stored := all.Items[i]
+	history := r.historyIn(all.Items, key, published)
+	// The cache may lag behind our own last write, and a broken edit must not send claims back to the revision before.
+	if latest := published.Latest(); latest != nil && !slices.ContainsFunc(history, func(h *catalog.Revision) bool { return h.Name == latest.Name }) {
+		return history, r.confirmGone(ctx, latest)
+	}
+	return history, nil
+}
+
+func (r *reconciler) historyIn(all []v1alpha1.CompositionRevision, key v1alpha1.Source, published *catalog.Source) (history []*catalog.Revision) {
+	for i := range all {
+		stored := all[i]
 		if stored.Spec.Source != key || stored.Labels[v1alpha1.LabelPart] != "" || stored.DeletionTimestamp != nil {
 			continue
 		}
@@ -39,11 +47,7 @@ func (r *reconciler) history(ctx context.Context, key v1alpha1.Source) ([]*catal
 		history = append(history, revision)
 	}
 	slices.SortFunc(history, byNumber)
-	// The cache may lag behind our own last write, and a broken edit must not send claims back to the revision before.
-	if latest := published.Latest(); latest != nil && !slices.ContainsFunc(history, func(h *catalog.Revision) bool { return h.Name == latest.Name }) {
-		return history, r.confirmGone(ctx, latest)
-	}
-	return history, nil
+	return history
 }
 
 func byNumber(a, b *catalog.Revision) int {
@@ -92,8 +96,12 @@ func (r *reconciler) revise(ctx context.Context, pass *watch.Pass[string], s sou
 	if at < 0 && len(history) > 0 {
 		r.outgrown.Store(s.key.Name, true)
 	}
-	history = slices.DeleteFunc(slices.Clone(history), func(h *catalog.Revision) bool { return h.Name == draft.Name })
-	return append(history, catalog.NewRevision(r.Hub, draft)), nil
+	return r.endingWith(history, draft), nil
+}
+
+func (r *reconciler) endingWith(history []*catalog.Revision, last *v1alpha1.CompositionRevision) []*catalog.Revision {
+	history = slices.DeleteFunc(slices.Clone(history), func(h *catalog.Revision) bool { return h.Name == last.Name })
+	return append(history, catalog.NewRevision(r.Hub, last))
 }
 
 // retrim is how often revisions that are still in use are looked at again. That takes no request.

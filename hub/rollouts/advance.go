@@ -1,14 +1,12 @@
 package rollouts
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/manifest"
@@ -35,8 +33,11 @@ const (
 
 // Observation is one claim or template on one member.
 type Observation struct {
-	ID      manifest.ID
-	Created time.Time
+	ID manifest.ID
+	// Edited is when its author last changed it, if that is known.
+	Created, Edited time.Time
+	// Withheld is true if the member is sent nothing of it, so that Health does not tell how it is doing there.
+	Withheld bool
 	// Release is what Health is about.
 	Release v1alpha1.Release
 	Health  Health
@@ -70,8 +71,10 @@ func advance(before v1alpha1.RolloutProgress, in situation) (v1alpha1.RolloutPro
 		s.given[m.Name] = &m
 	}
 	s.Recovering = slices.DeleteFunc(s.Recovering, func(m v1alpha1.RolloutMember) bool { return s.health(&m, s.Stable).Health == Healthy })
+	s.Restored = s.Restored && s.spec.Paused
 	s.retarget()
 	s.obey()
+	s.noteEdits()
 	if s.Phase == v1alpha1.RolloutProgressing || s.Phase == v1alpha1.RolloutPaused {
 		s.progress()
 	}
@@ -108,6 +111,9 @@ func (s *stepper) reset(phase v1alpha1.RolloutPhase, message string) {
 
 func (s *stepper) obey() {
 	switch request := s.spec.Request; {
+	case request == v1alpha1.RequestRestart && s.latest != v1alpha1.Release{}:
+		s.reset(v1alpha1.RolloutProgressing, "")
+		s.Stable, s.Previous, s.Untried = v1alpha1.Release{}, nil, false
 	case request == v1alpha1.RequestUndo && s.Phase == v1alpha1.RolloutComplete && s.Previous != nil:
 		s.Stable, s.Previous = *s.Previous, nil
 		fallthrough
@@ -123,6 +129,17 @@ func (s *stepper) obey() {
 	}
 }
 
+// noteEdits records the claims that were edited after their member's turn, as the times of edits do not outlast the process.
+func (s *stepper) noteEdits() {
+	for name, m := range s.given {
+		for _, o := range s.survey[name] {
+			if o.Edited.After(m.Since.Time) && counts(m, o) {
+				m.Edited = append(m.Edited, o.hash())
+			}
+		}
+	}
+}
+
 func (s *stepper) stamp() *metav1.MicroTime {
 	return &metav1.MicroTime{Time: s.now.Truncate(time.Microsecond)}
 }
@@ -131,11 +148,16 @@ func (s *stepper) updated(member string) bool {
 	return s.given[member] != nil && s.given[member].Release == s.Target
 }
 
+// counts reports whether trouble with a claim on a member is the rollout's doing.
+func counts(m *v1alpha1.RolloutMember, o Observation) bool {
+	return (m.Restored || !o.Created.After(m.Since.Time)) && !slices.Contains(m.Excused, o.hash()) && !slices.Contains(m.Edited, o.hash())
+}
+
 // health returns the worst of what counts on a member that is to have a release.
 func (s *stepper) health(m *v1alpha1.RolloutMember, release v1alpha1.Release) Observation {
 	var worst Observation
 	for _, o := range s.survey[m.Name] {
-		if o.Created.After(m.Since.Time) || slices.Contains(m.Excused, o.hash()) {
+		if !counts(m, o) {
 			continue
 		}
 		// Health that was reported for another release proves nothing.
@@ -156,6 +178,9 @@ func (s *stepper) progress() {
 			continue
 		}
 		m := s.given[name]
+		if m.Restored && !s.spec.Paused {
+			m.Since, m.Restored = *s.stamp(), false
+		}
 		worst := s.health(m, s.Target)
 		switch {
 		case worst.Health == Healthy:
@@ -177,7 +202,10 @@ func (s *stepper) progress() {
 		s.SoakingSince = nil
 	}
 	if s.spec.Paused {
-		s.Phase, s.Message = v1alpha1.RolloutPaused, `paused; "hubsync rollout resume" goes on`
+		s.Phase, s.Message = v1alpha1.RolloutPaused, `no further member gets the change until "hubsync rollout resume"`
+		if s.Restored {
+			s.Message = `it was restored from a backup; run "hubsync rollout resume" once every claim and member is back`
+		}
 		return
 	}
 	s.Phase = v1alpha1.RolloutProgressing
@@ -188,7 +216,10 @@ func (s *stepper) progress() {
 		}
 		s.Wave, s.SoakingSince = s.Wave+1, nil
 	}
-	s.Previous, s.Stable = new(s.Stable), s.Target
+	if s.Previous = nil; s.Stable != (v1alpha1.Release{}) {
+		s.Previous = new(s.Stable)
+	}
+	s.Stable, s.Untried = s.Target, len(s.given) == 0 && (s.Untried || s.Previous == nil)
 	s.reset(v1alpha1.RolloutComplete, "")
 }
 
@@ -213,106 +244,4 @@ func (s *stepper) failed(m *v1alpha1.RolloutMember, worst Observation) bool {
 	}
 	s.again = 0
 	return true
-}
-
-func (s *stepper) wave(i int) v1alpha1.Wave {
-	if i < len(s.policy.Waves) {
-		return s.policy.Waves[i]
-	}
-	return v1alpha1.Wave{Name: "rest"}
-}
-
-// passWave gives the change to as many of the present wave as it may, and reports whether that wave is over.
-func (s *stepper) passWave(unhealthy, unknown []string) bool {
-	wave := s.wave(int(s.Wave))
-	var due []string
-	size, reachable := 0, false
-	for _, name := range slices.Sorted(maps.Keys(s.survey)) {
-		if s.waveOf(name) == int(s.Wave) {
-			size++
-			reachable = reachable || slices.ContainsFunc(s.survey[name], func(o Observation) bool { return o.Health != Away })
-		}
-		if s.waveOf(name) <= int(s.Wave) && !s.updated(name) {
-			due = append(due, name)
-		}
-	}
-	// A member that is away counts neither for nor against the change, so a wave of such members has tried nothing.
-	if size > 0 && !reachable {
-		s.SoakingSince, s.Message = nil, fmt.Sprintf("the wave %s waits until one of its members can be reached", wave.Name)
-		return false
-	}
-	limit, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(wave.MaxUnavailable, new(intstr.FromString("100%"))), size, false)
-	// Trouble in a wave that has passed holds up all that follow.
-	regressed := slices.ContainsFunc(unhealthy, func(name string) bool { return s.waveOf(name) < int(s.Wave) })
-	waiting := slices.Clone(unhealthy)
-	for _, name := range due {
-		if s.waveOf(name) < int(s.Wave) || (!regressed && len(unknown) == 0 && len(waiting) < max(limit, 1)) {
-			if s.give(name) {
-				waiting = append(waiting, name)
-			}
-		}
-	}
-	switch {
-	case len(waiting) > 0 || len(due) > 0:
-		s.SoakingSince = nil
-		if len(waiting) == 0 {
-			waiting = due
-		}
-		s.Message = fmt.Sprintf("the wave %s waits for %s", wave.Name, problem.List(slices.Sorted(slices.Values(waiting))))
-		return false
-	case len(unknown) > 0:
-		return false
-	case wave.Soak == nil || size == 0:
-		return true
-	}
-	s.SoakingSince = cmp.Or(s.SoakingSince, s.stamp())
-	left := wave.Soak.Duration - s.now.Sub(s.SoakingSince.Time)
-	if left > 0 {
-		s.Message, s.again = fmt.Sprintf("the wave %s is healthy, and soaks for %s", wave.Name, wave.Soak.Duration), problem.Sooner(s.again, left)
-	}
-	return left <= 0
-}
-
-// give moves a member to the target, once it is known what is unhealthy there. What an earlier
-// change of the same rollout has broken is not excused, or a second bad change would pass.
-func (s *stepper) give(member string) bool {
-	earlier := s.given[member]
-	recovering := slices.IndexFunc(s.Recovering, func(m v1alpha1.RolloutMember) bool { return m.Name == member })
-	if recovering >= 0 {
-		earlier = new(s.Recovering[recovering])
-	}
-	m := &v1alpha1.RolloutMember{Name: member, Release: s.Target, Since: *s.stamp(), UnhealthySince: s.stamp()}
-	for _, o := range s.survey[member] {
-		counted := earlier != nil && !o.Created.After(earlier.Since.Time) && !slices.Contains(earlier.Excused, o.hash())
-		if o.Health == Unknown && !counted {
-			return false
-		}
-		if o.Health != Healthy && !counted {
-			m.Excused = append(m.Excused, o.hash())
-		}
-	}
-	slices.Sort(m.Excused)
-	if recovering >= 0 {
-		s.Recovering = slices.Delete(s.Recovering, recovering, recovering+1)
-	}
-	s.given[member], s.again = m, problem.Sooner(s.again, time.Millisecond)
-	return true
-}
-
-func (s *stepper) count() {
-	if s.Waves = nil; s.Phase == v1alpha1.RolloutComplete {
-		return
-	}
-	s.Waves = make([]v1alpha1.WaveProgress, len(s.policy.Waves)+1)
-	for member := range s.survey {
-		wave := &s.Waves[s.waveOf(member)]
-		if wave.Members++; s.updated(member) {
-			if wave.Updated++; s.given[member].UnhealthySince == nil {
-				wave.Healthy++
-			}
-		}
-	}
-	for i := range s.Waves {
-		s.Waves[i].Name = s.wave(i).Name
-	}
 }

@@ -154,6 +154,8 @@ func TestFailure(t *testing.T) {
 		s.after(0, progressing, "canary=v2 ")
 		s.reports("canary", "v2", Failed)
 		s.survey["canary"] = append(s.survey["canary"], Observation{ID: manifest.ID{Name: "late"}, Created: s.now.Add(time.Second), Release: release("v2"), Health: Failed})
+		s.after(time.Hour, progressing, "canary=v2 ") // nor for the change
+		s.survey["canary"][1].Health = Healthy
 		s.after(time.Second, progressing, "a=v2 b=v2 c=v2 canary=v2 ")
 	})
 	t.Run("a member that arrives in a wave which has passed is caught up", func(t *testing.T) {
@@ -163,4 +165,40 @@ func TestFailure(t *testing.T) {
 		s.reports("canary", "v2", Healthy)
 		s.after(0, progressing, "a=v2 b=v2 c=v2 canary=v2 ")
 	})
+}
+
+func TestATenantsEdit(t *testing.T) {
+	start := func(t *testing.T) *simulation {
+		t.Helper()
+		s := simulate(t, v1alpha1.RolloutPolicy{Waves: []v1alpha1.Wave{{Name: "canary"}}, OnFailure: v1alpha1.FailureRollback})
+		s.after(0, progressing, "canary=v2 ")
+		s.reports("canary", "v2", Failed)
+		s.survey["canary"][0].Edited = s.now.Add(time.Second)
+		s.after(time.Hour, progressing, "canary=v2 ")
+		s.survey["canary"][0].Edited = time.Time{} // as after a restart of the hub
+		s.after(time.Hour, progressing, "canary=v2 ")
+		return s
+	}
+	for health, want := range map[Health]string{Healthy: "a=v2 b=v2 c=v2 canary=v2 ", Failed: ""} {
+		s, phase := start(t), progressing
+		if health == Failed {
+			phase = v1alpha1.RolloutRolledBack
+		}
+		s.survey["canary"] = append(s.survey["canary"], Observation{ID: manifest.ID{Name: "other"}, Release: release("v2"), Health: health})
+		s.after(0, phase, want)
+	}
+	s := start(t)
+	s.reports("canary", "v2", Healthy)
+	s.after(0, progressing, "a=v2 b=v2 c=v2 canary=v2 ")
+}
+
+func TestARestartExcusesNothing(t *testing.T) {
+	s := simulate(t, v1alpha1.RolloutPolicy{Waves: []v1alpha1.Wave{{Name: "canary"}}})
+	s.latest, s.spec.Request = release("v1"), v1alpha1.RequestRestart
+	s.reports("canary", "", Unhealthy)
+	s.after(0, progressing, "canary=v1 ")
+	s.reports("canary", "v1", Failed)
+	if s.after(0, v1alpha1.RolloutHalted, "canary=v1 "); s.progress.Stable != release("") {
+		t.Errorf("the others get %v", s.progress.Stable)
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,8 @@ type Controller struct {
 	queue   *work.Queue[v1alpha1.Source]
 	holds   *watch.Holds[v1alpha1.Source]
 	stored  atomic.Pointer[watch.Store]
+	// last holds the state of each source's Rollout, to make one again that is deleted by a slip.
+	last sync.Map // of v1alpha1.Source to remembered
 }
 
 const (
@@ -84,7 +87,7 @@ func (c *Controller) Start(ctx context.Context) error {
 func (c *Controller) wakeAll() {
 	view, stored := c.Catalog.View(), c.stored.Load()
 	for key, source := range view.Sources {
-		if source.Rollout != nil || (stored != nil && stored.Get("", key.RolloutName()) != nil) {
+		if source.Rollout != nil || source.HadRollout || (stored != nil && stored.Get("", key.RolloutName()) != nil) {
 			c.queue.Wake(key)
 		}
 	}
@@ -133,8 +136,14 @@ func (c *Controller) reconcile(ctx context.Context, key v1alpha1.Source) (time.D
 		if s.state, err = kube.Decode[state](s.live); err != nil {
 			return 0, err
 		}
+	} else if known, err := s.recover(ctx); !known || err != nil {
+		return 0, err
 	}
 	again, err := s.run(ctx)
+	if s.live != nil {
+		c.last.Store(key, remembered{source: s.source.UID, state: s.state})
+		err = cmp.Or(err, s.mark(ctx, true))
+	}
 	if errors.Is(err, problem.ErrPending) {
 		return pendingDelay, nil
 	}
@@ -143,6 +152,10 @@ func (c *Controller) reconcile(ctx context.Context, key v1alpha1.Source) (time.D
 
 // end removes the state of a source that is gone, or has no policy any more.
 func (s *step) end(ctx context.Context) error {
+	s.last.Delete(s.key)
+	if err := s.mark(ctx, false); err != nil {
+		return err
+	}
 	if err := s.collect(ctx, nil); err != nil {
 		return err
 	}
@@ -160,8 +173,9 @@ func (s *step) end(ctx context.Context) error {
 func (s *step) run(ctx context.Context) (time.Duration, error) {
 	waves, err := catalog.NewWaves(s.source.Rollout)
 	latest := s.Progress.Target
-	if err == nil {
-		latest, err = s.release(ctx, s.source.Latest())
+	// While a hub is being restored, the last revision of a source that is not valid yet may be an older one.
+	if revision := s.source.Latest(); err == nil && (s.source.Fault == nil || s.live == nil || (revision != nil && revision.Name == latest.Revision)) {
+		latest, err = s.release(ctx, revision)
 	}
 	s.fault = s.source.Fault
 	if _, lasting := errors.AsType[*problem.Problem](err); lasting {
@@ -179,12 +193,15 @@ func (s *step) run(ctx context.Context) (time.Duration, error) {
 			return 0, err
 		}
 	}
+	if s.live != nil {
+		before = s.adopt(before, latest)
+	}
 	in := situation{policy: *s.source.Rollout, spec: s.Spec, latest: latest, now: time.Now()}
 	after, again := before, time.Duration(0)
 	switch {
 	case s.live == nil:
 		again = time.Millisecond // nothing can be surveyed before the first state is published
-	case before.Phase == v1alpha1.RolloutComplete && latest == before.Target && s.Spec.Request == "" && len(before.Recovering) == 0:
+	case before.Phase == v1alpha1.RolloutComplete && latest == before.Target && s.Spec.Request == "" && len(before.Recovering) == 0 && !before.Restored:
 	default:
 		// Claims are planned by the stored state first, as the survey is of what that gives them.
 		if err := s.publish(latest); err != nil {
@@ -218,10 +235,10 @@ func (s *step) first(ctx context.Context, latest v1alpha1.Release) (v1alpha1.Rol
 	if revision := s.source.Find(name); revision != nil && name != latest.Revision {
 		stable, err = s.release(ctx, revision)
 		if _, lasting := errors.AsType[*problem.Problem](err); lasting {
-			stable, err = v1alpha1.Release{Revision: name}, nil // its inputs are gone, so its members keep what they have
+			stable, err = v1alpha1.Release{}, nil // its inputs are gone, so its members keep what they have
 		}
 	}
-	return v1alpha1.RolloutProgress{Phase: v1alpha1.RolloutComplete, Stable: stable, Target: stable}, err
+	return v1alpha1.RolloutProgress{Phase: v1alpha1.RolloutComplete, Stable: stable, Target: stable, Untried: true}, err
 }
 
 func (s *step) survey(in *situation, waves catalog.Waves) error {
@@ -300,36 +317,4 @@ func releases(p v1alpha1.RolloutProgress) []v1alpha1.Release {
 		}
 	}
 	return all
-}
-
-// publish tells the claims which member has what, if that has changed.
-func (s *step) publish(latest v1alpha1.Release) error {
-	p := s.Progress
-	next := &catalog.Rollout{Fault: s.fault, Phase: p.Phase, Stable: p.Stable, Target: p.Target, Members: map[string]v1alpha1.Release{}}
-	if latest == p.Target {
-		next.Generation = s.source.Generation
-	}
-	if stopped(p) {
-		next.Stopped = p.Message
-	}
-	for _, m := range p.Members {
-		next.Members[m.Name] = m.Release
-	}
-	if waves, err := catalog.NewWaves(s.source.Rollout); err == nil && !stopped(p) {
-		next.Passed = waves[:min(int(p.Wave), len(waves))]
-	}
-	var err error
-	if next.Inputs, err = s.parts(releases(p)); err != nil {
-		return err
-	}
-	for _, release := range releases(p) {
-		next.Kept = append(next.Kept, release.Revision)
-	}
-	old := s.Catalog.View().Rollouts[s.key]
-	if old == nil || old.Generation != next.Generation || old.Phase != next.Phase || old.Stopped != next.Stopped || old.Stable != next.Stable || old.Target != next.Target ||
-		!equality.Semantic.DeepEqual(old.Fault, next.Fault) || len(old.Passed) != len(next.Passed) || !maps.Equal(old.Members, next.Members) || !slices.Equal(old.Kept, next.Kept) ||
-		!maps.EqualFunc(old.Inputs, next.Inputs, func(a, b *apply.Intent) bool { return a.Digest == b.Digest }) {
-		s.Catalog.SetRollout(s.key, next)
-	}
-	return nil
 }

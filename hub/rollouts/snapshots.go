@@ -56,7 +56,9 @@ func (s *step) release(ctx context.Context, revision *catalog.Revision) (v1alpha
 		if err != nil {
 			return release, err
 		}
-		if secret == nil {
+		if secret == nil && s.restored() {
+			return release, catalog.ReleaseUnknown(s.key, "the Secret "+known.Inputs+", with a release's inputs, is gone")
+		} else if secret == nil {
 			continue
 		}
 		if stored, err := kube.Data(secret); err == nil && maps.EqualFunc(stored, data, bytes.Equal) {

@@ -3,6 +3,8 @@ package rollouts
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -115,6 +117,11 @@ func TestABadRevisionStopsAtTheCanary(t *testing.T) {
 		f.Hub.Wait(Claim, Ready)
 		f.restHave("it", "good1")
 		f.B.Is(ConfigMap("it"), Unchanged(untouched))
+
+		// The diff of a claim has nothing of a change that was taken back.
+		claim := filepath.Join(f.T.TempDir(), "claim.yaml")
+		Must(f.T, os.WriteFile(claim, []byte(f.Expand("{apiVersion: test.example.org/v1, kind: Thing, metadata: {name: it, namespace: $NS}, spec: {compositionRef: {name: $NS}, "+everywhere+"}}")), 0o600))
+		f.CLI("diff", "-f", claim)
 
 		f.Compose(edition("good2", policy("Rollback", "10m")))
 		if out := f.CLI("rollout", "status", "composition/$NS"); !strings.Contains(out, "Complete") {

@@ -77,12 +77,12 @@ func Load(ctx context.Context, live Frozen, edited ...*kube.Object) (h *Hub, err
 		return nil, err
 	}
 	h.watches = watch.NewCache(ctx, h.box.Client)
-	for _, load := range []func(context.Context) error{h.loadFleet, h.loadDefinitions, h.loadSources} {
+	for _, load := range []func(context.Context) error{h.loadFleet, h.loadDefinitions} {
 		if err := load(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if err := h.revise(ctx, edited); err != nil {
+	if err := h.loadSources(ctx, edited); err != nil {
 		return nil, err
 	}
 	h.preview = claims.NewPreview(claims.Options{Hub: h.Name, Workers: 1, Load: &work.Load{}, Watches: h.watches, Catalog: h.catalog}, h.Fleet, h.reader)

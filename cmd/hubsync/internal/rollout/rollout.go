@@ -2,9 +2,11 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -16,6 +18,8 @@ import (
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/output"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/subject"
+	"hubsync.dev/hubsync/hub/catalog"
+	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
@@ -24,13 +28,16 @@ import (
 
 const (
 	sources = subject.Compositions | subject.Templates
+	// restart is the one command that also works without a Rollout.
+	restart = "restart"
+	manager = "hubsync-rollout"
 	// hubPatience is how long the hub may take to notice a change.
 	hubPatience = 30 * time.Second
 )
 
 // Command returns "hubsync rollout".
 func Command(cluster *cli.Cluster) *cobra.Command {
-	cmd := &cobra.Command{Use: "rollout", Short: "Follow, pause, resume or undo the rollout of a Composition or template"}
+	cmd := &cobra.Command{Use: "rollout", Short: "Follow, pause, resume, undo or restart the rollout of a Composition or template"}
 	cmd.AddCommand(
 		status(cluster),
 		steer(cluster, "pause", "Give the change to no further member, nor any later change", func(*v1alpha1.Rollout) (map[string]any, error) {
@@ -48,6 +55,9 @@ func Command(cluster *cli.Cluster) *cobra.Command {
 				return nil, errors.New("there is no earlier release to go back to")
 			}
 			return map[string]any{"request": v1alpha1.RequestUndo}, nil
+		}),
+		steer(cluster, restart, "Forget who has what, and take the source as it is now through every wave", func(*v1alpha1.Rollout) (map[string]any, error) {
+			return map[string]any{"request": v1alpha1.RequestRestart, "paused": nil}, nil
 		}),
 	)
 	return cmd
@@ -77,7 +87,7 @@ the source is not valid, or an error.`
 			ctx, cancel = context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("the rollout has not ended in %s", *timeout))
 			defer cancel()
 		}
-		f, r, err := open(ctx, cluster, args)
+		f, r, err := open(ctx, cluster, args, false)
 		for err == nil {
 			shown := report{r.Progress}
 			if err := format.Write(cmd.OutOrStdout(), shown); err != nil {
@@ -106,7 +116,7 @@ func steer(cluster *cli.Cluster, name, short string, change func(*v1alpha1.Rollo
 	cmd.Long = short + ".\n\nExit codes: 0 the hub has acted on it; 1 an error."
 	format := output.AddFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		f, r, err := open(cmd.Context(), cluster, args)
+		f, r, err := open(cmd.Context(), cluster, args, name == restart)
 		if err != nil {
 			return err
 		}
@@ -114,7 +124,7 @@ func steer(cluster *cli.Cluster, name, short string, change func(*v1alpha1.Rollo
 		if err != nil {
 			return err
 		}
-		written, err := f.hub.Send(cmd.Context(), f.ref, kube.Patch{Type: types.MergePatchType, Manager: "hubsync-rollout"}, map[string]any{"spec": spec})
+		written, err := f.hub.Send(cmd.Context(), f.ref, kube.Patch{Type: types.MergePatchType, Manager: manager}, map[string]any{"spec": spec})
 		if err != nil {
 			return err
 		}
@@ -140,7 +150,8 @@ type follower struct {
 }
 
 // open returns the Rollout of the source that args name, once that is about the source as it is now.
-func open(ctx context.Context, cluster *cli.Cluster, args []string) (*follower, *v1alpha1.Rollout, error) {
+// With create, one that is lost is replaced by one that knows of no release.
+func open(ctx context.Context, cluster *cli.Cluster, args []string, create bool) (*follower, *v1alpha1.Rollout, error) {
 	hub, err := subject.Connect(cluster)
 	if err != nil {
 		return nil, nil, err
@@ -162,8 +173,13 @@ func open(ctx context.Context, cluster *cli.Cluster, args []string) (*follower, 
 	if err != nil {
 		return nil, nil, err
 	}
-	name := v1alpha1.Source{Kind: ref.Kind, Name: ref.Name}.RolloutName()
-	f := &follower{hub: hub, ref: manifest.Ref{GroupVersionKind: v1alpha1.RolloutKind, Name: name}, changed: make(chan struct{}, 1)}
+	key := v1alpha1.Source{Kind: ref.Kind, Name: ref.Name}
+	f := &follower{hub: hub, ref: manifest.Ref{GroupVersionKind: v1alpha1.RolloutKind, Name: key.RolloutName()}, changed: make(chan struct{}, 1)}
+	if source.Annotations[v1alpha1.AnnotationRollout] != "" {
+		if err := f.require(ctx, key, create); err != nil {
+			return nil, nil, err
+		}
+	}
 	poke := func() {
 		select {
 		case f.changed <- struct{}{}:
@@ -173,6 +189,23 @@ func open(ctx context.Context, cluster *cli.Cluster, args []string) (*follower, 
 	f.store, _ = watch.NewCache(ctx, hub.Client).Subscribe(kube.Only(f.ref), watch.Handler{Changed: func(_, _ *kube.Object) { poke() }, State: poke})
 	r, err := f.soon(ctx, func(r *v1alpha1.Rollout) bool { return r.Progress.SourceGeneration >= source.Generation })
 	return f, r, err
+}
+
+// require makes sure of the Rollout of a source that has had one, as the hub makes no second.
+func (f *follower) require(ctx context.Context, source v1alpha1.Source, create bool) error {
+	if live, err := f.hub.Get(ctx, f.ref); live != nil || err != nil {
+		return err
+	}
+	if !create {
+		return catalog.NoRollout(source)
+	}
+	blank := &v1alpha1.Rollout{Spec: v1alpha1.RolloutSpec{Source: source}, Progress: v1alpha1.RolloutProgress{Phase: v1alpha1.RolloutComplete}}
+	m, err := kube.ToManifest(blank)
+	if err == nil {
+		maps.Copy(m, apply.Stub(f.ref))
+		_, err = f.hub.Send(ctx, f.ref, kube.Patch{Type: types.ApplyPatchType, Manager: manager}, apply.IfAbsent(m))
+	}
+	return err
 }
 
 func (f *follower) soon(ctx context.Context, done func(*v1alpha1.Rollout) bool) (*v1alpha1.Rollout, error) {
@@ -205,7 +238,7 @@ type report struct{ v1alpha1.RolloutProgress }
 // Print shows the phase and the waves.
 func (r report) Print(page *output.Page) {
 	if r.Phase == v1alpha1.RolloutComplete && r.Fault != "" {
-		page.Line(output.Red.Text("Not started"), output.Plain.Textf(": every member keeps %s", r.Stable.Revision))
+		page.Line(output.Red.Text("Not started"), output.Plain.Textf(": every member keeps %s", cmp.Or(r.Stable.Revision, "what it has")))
 		return
 	}
 	if r.Phase == v1alpha1.RolloutComplete {
@@ -217,9 +250,12 @@ func (r report) Print(page *output.Page) {
 		colour = output.Yellow
 	}
 	page.Line(colour.Text(string(r.Phase)), output.Plain.Textf(": %s", r.Message))
-	if r.Stable.Revision == r.Target.Revision {
+	switch r.Stable.Revision {
+	case "":
+		page.Linef("From what each member has to %s", r.Target.Revision)
+	case r.Target.Revision:
 		page.Linef("New inputs of %s", r.Target.Revision)
-	} else {
+	default:
 		page.Linef("From %s to %s", r.Stable.Revision, r.Target.Revision)
 	}
 	rows := [][]output.Cell{output.Cells("WAVE", "MEMBERS", "UPDATED", "HEALTHY")}
