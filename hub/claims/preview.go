@@ -34,6 +34,9 @@ type Forecast struct {
 	// Fault stops all delivery. Short is set if the placement cannot be met.
 	Fault, Short *problem.Problem
 	Members      map[string]Prospect
+	// Composite names its composite, and Refers those of the claims that it refers to.
+	Composite string
+	Refers    []string
 }
 
 // Prospect is a forecast for one member.
@@ -106,6 +109,11 @@ func (p *planning) forecast() *Forecast {
 	f := &Forecast{Decision: p.decision, Recorded: p.recorded, Fault: p.next.fault, Short: p.next.short, Members: map[string]Prospect{}}
 	references, _ := p.references() // a fault of theirs is in Fault
 	f.Placement, _ = p.placement(references)
+	if f.Composite = p.composite.Name; references != nil {
+		for _, bound := range references.bound {
+			f.Refers = append(f.Refers, bound.Composite)
+		}
+	}
 	for member, why := range p.next.waiting {
 		f.Members[member] = Prospect{Why: why}
 	}

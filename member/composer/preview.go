@@ -3,6 +3,11 @@ package composer
 import (
 	"context"
 	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/kube"
@@ -37,7 +42,9 @@ func NewPreview(cache *watch.Cache, hub string, rendered func([]*render.Object) 
 // Compose gives a composite, and those nested in it, one pass. After problem.ErrPending it is to be called again.
 func (v *Preview) Compose(ctx context.Context, id manifest.ID) ([]Finding, error) {
 	c := v.composer
-	if err := c.index.Err(); err != nil {
+	if err := c.index.Err(); meta.IsNoMatchError(err) || apierrors.IsTooManyRequests(err) {
+		return nil, fmt.Errorf("%s: %w", err.Error(), problem.ErrPending) // a CRD is only just established
+	} else if err != nil {
 		return nil, err
 	}
 	store := c.index.Store(id.GroupKind)
@@ -97,7 +104,12 @@ func (v *Preview) compose(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
+	// A composite that has begun does not wait for those that it refers to to be Ready.
+	previous, begun := p.previous, *p.previous
+	begun.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue}}
+	p.previous = &begun
 	in, err := p.input(ctx, recipe)
+	p.previous = previous
 	if err != nil {
 		return err
 	}

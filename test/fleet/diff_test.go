@@ -38,6 +38,10 @@ func TestDiffOfAClaim(t *testing.T) {
 		shows(s, exits(s, 1, "diff", "-f", claimFile(s, "it", "p: {colour: red, size: small}, placement: {clusterSelector: {matchLabels: {side: none}}}")), "RemovalHeld", "Unplaced", "not remove ConfigMap")
 		shows(s, exits(s, 1, "diff", "-o", "json", "-f", claimFile(s, "new", both)), `"object": "ConfigMap $NS/new", "action": "add"`)
 
+		runKubectl(s, s.Hub.Cluster, "apply", "-f", claimFile(s, "client", "p: {size: small}, "+both))
+		s.Hub.Wait("test.example.org/v1/Thing/$NS/client", Ready)
+		shows(s, exits(s, 1, "diff", "-f", claimFile(s, "client", "placement: {clusterNames: [$A]}")), "- size: small", "remove ConfigMap $NS/client")
+
 		s.B.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: taken, namespace: $NS}}")
 		shows(s, exits(s, 2, live(s, "diff", "-f", claimFile(s, "taken", both))...), "on $A (live", "add ConfigMap $NS/taken", "on $B (live, by server-side dry run) ! Conflict")
 		shows(s, exits(s, 2, live(s, "diff", "-f", claimFile(s, "it", `p: {"bad key": x}, `+both))...), "! Invalid", "bad key")

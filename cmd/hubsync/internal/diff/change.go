@@ -83,7 +83,7 @@ func changeOf(before, after *object) (change, bool) {
 
 // bookkeeping are the labels and annotations that say nothing about a change. The last may hold a Secret's values.
 var bookkeeping = []string{
-	v1alpha1.LabelHub, v1alpha1.AnnotationOwner, v1alpha1.AnnotationDigest, v1alpha1.AnnotationAdopted, v1alpha1.AnnotationDecision,
+	v1alpha1.LabelHub, v1alpha1.AnnotationOwner, v1alpha1.AnnotationDigest, v1alpha1.AnnotationAdopted, v1alpha1.AnnotationDecision, v1alpha1.AnnotationRollout,
 	corev1.LastAppliedConfigAnnotation,
 }
 

@@ -75,12 +75,11 @@ Exit codes: 0 no differences; 1 differences; 2 an error, or the change would fai
 	o.members.AddFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "file or folder, or - for standard input; repeats")
-	flags.StringSliceVar(&o.clusters, "cluster", nil, "compare only this member; repeats")
+	subject.AddMembersFlag(cmd, cluster, &o.clusters, "compare only this member")
 	flags.BoolVar(&o.rendered, "rendered", false, "contact no member, and compare renderings for all")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long to try")
 	cmd.MarkFlagsMutuallyExclusive("rendered", "member-kubeconfig")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return failed(cmd.ValidateFlagGroups()) }
-	_ = cmd.RegisterFlagCompletionFunc("cluster", subject.CompleteMembers(cluster))
 	return cmd
 }
 

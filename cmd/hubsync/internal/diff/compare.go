@@ -23,6 +23,7 @@ type job struct {
 	id            manifest.ID
 	before, after claims.Prospect
 	result        result
+	part          part
 }
 
 // sideBySide is how many members are compared at once.
@@ -72,6 +73,9 @@ func (o *options) compare(ctx context.Context, hub *subject.Hub, edits []edit) (
 		} else if inFiles {
 			notes[id] = []note{{Reason: v1alpha1.ReasonDeleting, Message: "it is being deleted, so no edit reaches a member"}}
 		}
+	}
+	for name, list := range jobs {
+		jobs[name] = withReferences(list, name, ids, before, after)
 	}
 	var group errgroup.Group
 	group.SetLimit(sideBySide)

@@ -76,6 +76,10 @@ func dryRun(ctx context.Context, hub *subject.Hub, ref manifest.Ref, document ma
 	if serverSide || (err != nil && !apierrors.IsInvalid(err)) {
 		return e, err
 	}
+	// kubectl's document always has this annotation. Without any, the patch would remove all, the hub's decision too.
+	if applied := e.live.Annotations[corev1.LastAppliedConfigAnnotation]; applied != "" {
+		document = apply.Set(document, applied, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	}
 	wanted, wantedErr := kube.Encode(document)
 	current, currentErr := kube.Encode(e.live.Content())
 	patch, patchErr := jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(e.live.Annotations[corev1.LastAppliedConfigAnnotation]), wanted, current)

@@ -59,6 +59,9 @@ func (o *options) compareMember(ctx context.Context, hub *subject.Hub, planned *
 	}
 	m.box.Take()
 	for _, j := range jobs {
+		if j.part == backdrop {
+			continue
+		}
 		j.result.Compared, j.result.Notes = m.compared, append(j.result.Notes, m.carryOut(ctx, j.after.Bundle)...)
 		j.result.Changes = memberChanges(m.box.Take(), m.compared)
 	}

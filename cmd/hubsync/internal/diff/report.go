@@ -63,6 +63,9 @@ func (r *report) collect(ids []manifest.ID, notes map[manifest.ID][]note, jobs m
 	groups := map[manifest.ID][]group{}
 	for _, member := range slices.Sorted(maps.Keys(jobs)) {
 		for _, j := range jobs[member] {
+			if !j.shown() {
+				continue
+			}
 			i := slices.IndexFunc(groups[j.id], func(g group) bool {
 				return g.Compared == j.result.Compared && slices.Equal(g.Changes, j.result.Changes) && slices.Equal(g.Notes, j.result.Notes)
 			})
