@@ -2,6 +2,7 @@ package render_test
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -52,18 +53,18 @@ var benchmarkResources = map[string]string{
     transforms: [{type: string, string: {type: Convert, convert: ToUpper}}]`,
 }
 
-func composition(style string, size int) string {
+func composition(style string, first, size int) string {
 	var text strings.Builder
 	text.WriteString("resources:")
 	for i := range size {
-		fmt.Fprintf(&text, benchmarkResources[style], i)
+		fmt.Fprintf(&text, benchmarkResources[style], first+i)
 	}
 	return text.String()
 }
 
 func TestBenchmarkStylesAgree(t *testing.T) {
 	first := func(style string) map[string]any {
-		return mustRender(t, compile(t, composition(style, 1)), testInput(t)).Objects[0].Manifest
+		return mustRender(t, compile(t, composition(style, 0, 1)), testInput(t)).Objects[0].Manifest
 	}
 	equal(t, "manifest", first("patches"), first("cel"))
 }
@@ -72,7 +73,7 @@ func BenchmarkRender(b *testing.B) {
 	for _, style := range []string{"cel", "patches"} {
 		for _, size := range []int{30, 100, 1000} {
 			b.Run(fmt.Sprintf("%s/%d", style, size), func(b *testing.B) {
-				program, in := compile(b, composition(style, size)), testInput(b)
+				program, in := compile(b, composition(style, 0, size)), testInput(b)
 				b.ReportAllocs()
 				for b.Loop() {
 					mustRender(b, program, in)
@@ -83,8 +84,32 @@ func BenchmarkRender(b *testing.B) {
 	}
 }
 
+// BenchmarkSplit renders and holds the 1,000 objects of BenchmarkRender from ten compositions. There, the same 100 are
+// rendered again and again, and never leave the processor's cache.
+func BenchmarkSplit(b *testing.B) {
+	const parts, size = 10, 100
+	for _, style := range []string{"cel", "patches"} {
+		b.Run(fmt.Sprintf("%s/%dx%d", style, parts, size), func(b *testing.B) {
+			var programs [parts]*render.Program
+			for i := range programs {
+				programs[i] = compile(b, composition(style, i*size, size))
+			}
+			in := testInput(b)
+			b.ReportAllocs()
+			for b.Loop() {
+				var outputs [parts]*render.Output
+				for i, program := range programs {
+					outputs[i] = mustRender(b, program, in)
+				}
+				runtime.KeepAlive(&outputs)
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*parts*size), "µs/resource")
+		})
+	}
+}
+
 func BenchmarkCompile(b *testing.B) {
-	c := content(b, composition("cel", 30))
+	c := content(b, composition("cel", 0, 30))
 	b.ReportAllocs()
 	for b.Loop() {
 		if _, err := render.Compile(c); err != nil {

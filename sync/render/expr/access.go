@@ -119,6 +119,11 @@ func (s *step) take(ev *Evaluator, vars interpreter.Activation, from any, mayLac
 		}
 		ev.weigh(key)
 	}
+	if list, ok := from.([]any); ok {
+		if i, ok := key.(types.Int); ok && i >= 0 && i < types.Int(len(list)) {
+			return list[i], nil
+		}
+	}
 	value, err := s.find(celValue(from), key)
 	switch {
 	case err != nil:
