@@ -36,8 +36,11 @@ func TestFleet(t *testing.T) {
 	}{
 		{"install and join", f.begin},
 		{"drift is repaired", f.drift},
+		{"rules and dashboard find their metrics", f.monitoring},
 		{"claim kinds aggregate into edit and view", f.aggregation},
 		{"secrets travel both ways", f.secrets},
+		{"a change is rolled out", f.rollout},
+		{"members are discovered", f.discovery},
 		{"the leader is killed under load", f.failover},
 		{"tokens are renewed", f.renewal},
 		{"modes are switched", f.switchModes},
@@ -55,7 +58,7 @@ func TestFleet(t *testing.T) {
 }
 
 func (f *fleet) begin(t *testing.T) {
-	f.install(t)
+	f.install(t, f.discover(t))
 	for _, member := range f.members {
 		f.join(t, member, member.mode)
 	}

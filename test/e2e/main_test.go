@@ -125,9 +125,9 @@ func (f *fleet) twice(t *testing.T, args ...string) {
 	must(t, f.try(t.Context(), args...))
 }
 
-func (f *fleet) install(t *testing.T) {
+func (f *fleet) install(t *testing.T, more ...string) {
 	t.Helper()
-	f.twice(t, "install", "--wait", "--hub-name=e2e", "--image="+*image)
+	f.twice(t, append([]string{"install", "--wait", "--hub-name=e2e", "--image=" + *image}, more...)...)
 }
 
 func (f *fleet) join(t *testing.T, member *cluster, mode string, more ...string) {

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"hubsync.dev/hubsync/deploy/target"
-	"hubsync.dev/hubsync/sync/manifest"
 )
 
 const secretive = `
@@ -51,12 +50,7 @@ spec:
 func (f *fleet) secrets(t *testing.T) {
 	ctx := t.Context()
 	for _, member := range f.members[:2] {
-		documents, err := manifest.Read(strings.NewReader(secretive), "secretive")
-		must(t, err)
-		var objects []*unstructured.Unstructured
-		for _, document := range documents {
-			objects = append(objects, &unstructured.Unstructured{Object: document.Object})
-		}
+		objects := parse(t, secretive)
 		input, claim := objects[0], objects[2]
 		must(t, unstructured.SetNestedStringSlice(claim.Object, []string{member.name}, "spec", "placement", "clusterNames"))
 		must(t, f.hub.Put(ctx, objects...))
