@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,7 +106,9 @@ func (l *link) hear(id manifest.ID, p *plan, t *target, o outcome) {
 		p.mu.Unlock()
 		return
 	}
-	p.answers[l.member] = o
+	if p.answers[l.member] = o; o.key != "" {
+		p.due = cmp.Or(p.due, time.Now()) // from now, and not from when a worker is free
+	}
 	intention, waited := p.intention, time.Since(p.changed)
 	p.mu.Unlock()
 

@@ -2,6 +2,7 @@ package claims
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -51,13 +52,17 @@ func (c *Controller) report(ctx context.Context, id manifest.ID) (time.Duration,
 		return wait, nil
 	}
 	r, wait, err := c.draftReport(id, p, nil)
-	if r == nil || wait > 0 || (r.unchanged() && r.intention.connection == "" && len(c.secrets.Marked(id.Encode())) == 0) {
+	if r == nil || wait > 0 {
 		return wait, err
 	}
-	p.mu.Lock()
-	if p.due.IsZero() {
-		p.due = time.Now()
+	if r.unchanged() && r.intention.connection == "" && len(c.secrets.Marked(id.Encode())) == 0 {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.due = time.Time{}
+		return 0, nil
 	}
+	p.mu.Lock()
+	p.due = cmp.Or(p.due, time.Now())
 	due := p.due
 	p.mu.Unlock()
 	c.Load.BeforeReport(ctx, due)

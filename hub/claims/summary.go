@@ -147,13 +147,18 @@ func rowOf(in *intention, member string, answer outcome, answered bool, earlier 
 
 func (s *summary) setConditions(in *intention, rows []row, template bool, extra *problem.Problem) {
 	first := func(match func(row) bool) *problem.Problem {
-		matching := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !match(r) })
-		if len(matching) == 0 {
+		at := slices.IndexFunc(rows, match)
+		if at < 0 {
 			return nil
 		}
-		fault := problem.New(conditionReason(matching[0].Reason), "%s: %s", matching[0].Name, matching[0].Message)
-		if len(matching) > 1 {
-			fault.Message += fmt.Sprintf(" (and %d more members)", len(matching)-1)
+		fault, more := problem.New(conditionReason(rows[at].Reason), "%s: %s", rows[at].Name, rows[at].Message), 0
+		for _, r := range rows[at+1:] {
+			if match(r) {
+				more++
+			}
+		}
+		if more > 0 {
+			fault.Message += fmt.Sprintf(" (and %d more members)", more)
 		}
 		return fault
 	}

@@ -13,7 +13,7 @@ const (
 	busyWindow = time.Second
 	// A report waits for a lull in deliveries, and a record for a longer one in reports too. Neither waits beyond its limit.
 	reportLull, reportLimit = 100 * time.Millisecond, 5 * time.Second
-	recordLull, recordLimit = 500 * time.Millisecond, 10 * time.Second
+	recordLull, recordLimit = 500 * time.Millisecond, 30 * time.Second
 	// recordDelay lets the report of the same news go first.
 	recordDelay = 50 * time.Millisecond
 )
