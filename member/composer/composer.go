@@ -33,8 +33,10 @@ type Composer struct {
 	history *apply.History
 	// recipes spares reading a revision again. Its key is a recipeVersion.
 	recipes *lru.Cache
-	index   *composite.Index
-	holds   *watch.Holds[manifest.ID]
+	// secretVersions holds each v1alpha1.SecretVersion that the watch on Secrets is known to have reached.
+	secretVersions *lru.Cache
+	index          *composite.Index
+	holds          *watch.Holds[manifest.ID]
 
 	queue *work.Queue[manifest.ID]
 	// passing holds the echoes of each pass that is under way.
@@ -50,7 +52,7 @@ type Composer struct {
 
 // New returns the composer for the member that cache watches.
 func New(cache *watch.Cache, options Options) *Composer {
-	c := &Composer{Options: options, cache: cache, history: apply.NewHistory(), recipes: lru.New(cachedRecipes)}
+	c := &Composer{Options: options, cache: cache, history: apply.NewHistory(), recipes: lru.New(cachedRecipes), secretVersions: lru.New(cachedRecipes)}
 	c.queue = work.NewQueue("compose", options.Workers, c.reconcile)
 	few := (options.Workers + 3) / 4
 	c.prompt = work.NewQueue("composite-status", few, c.writeStatus)

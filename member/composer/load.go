@@ -12,6 +12,7 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/member/references"
+	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
@@ -115,15 +116,38 @@ func (p *pass) part(ref manifest.Ref) (*kube.Object, error) {
 	return o, err
 }
 
-func (p *pass) secret(s *v1alpha1.SecretVersion) (map[string][]byte, error) {
+func (p *pass) secret(ctx context.Context, s *v1alpha1.SecretVersion) (map[string][]byte, error) {
 	if s == nil {
 		return nil, nil
 	}
-	o, err := p.part(manifest.Ref{GroupVersionKind: manifest.SecretKind, Namespace: v1alpha1.SystemNamespace, Name: s.Name})
+	ref := manifest.Ref{GroupVersionKind: manifest.SecretKind, Namespace: v1alpha1.SystemNamespace, Name: s.Name}
+	if err := p.catchUp(ctx, ref, *s); err != nil {
+		return nil, err
+	}
+	o, err := p.part(ref)
 	if err != nil {
 		return nil, err
 	}
 	return kube.Data(o)
+}
+
+// catchUp makes sure that the watch shows the Secret that was delivered ahead of this composite, or a later one. When sync runs in
+// another process, the composite can arrive first. Versions have no order, so one that differs is settled by a read, once.
+func (p *pass) catchUp(ctx context.Context, ref manifest.Ref, wanted v1alpha1.SecretVersion) error {
+	store, err := p.watches.Follow(composite.Managed(ref.GroupVersionKind, p.Hub), ref.Namespace, ref.Name)
+	if _, known := p.secretVersions.Get(wanted); err != nil || known {
+		return err
+	}
+	if o := store.Get(ref.Namespace, ref.Name); o == nil || o.Annotations[v1alpha1.AnnotationSecretVersion] != wanted.Version {
+		if o, err = p.cache.Client.Get(ctx, ref); err != nil {
+			return apply.Explain(ref, err)
+		}
+		if o != nil && o.Labels[v1alpha1.LabelHub] == p.Hub {
+			store.Wrote(o)
+		}
+	}
+	p.secretVersions.Add(wanted, nil)
+	return nil
 }
 
 // input gathers what rendering needs. It resolves the references first, as they fill in the composite's spec.
@@ -148,7 +172,7 @@ func (p *pass) input(ctx context.Context, r *recipe) (render.Input, error) {
 	}
 	in.Composite, in.References = composite.Visible(resolved), targets
 
-	inputs, err := p.secret(p.binding.Inputs)
+	inputs, err := p.secret(ctx, p.binding.Inputs)
 	if err != nil {
 		return in, err
 	}
@@ -158,15 +182,15 @@ func (p *pass) input(ctx context.Context, r *recipe) (render.Input, error) {
 			in.Inputs[input.Name] = map[string][]byte{}
 		}
 	}
-	in.Generated, err = p.generated(r)
+	in.Generated, err = p.generated(ctx, r)
 	return in, err
 }
 
-func (p *pass) generated(r *recipe) (map[string]string, error) {
+func (p *pass) generated(ctx context.Context, r *recipe) (map[string]string, error) {
 	if len(r.generated) == 0 {
 		return nil, nil
 	}
-	stored, err := p.secret(p.binding.Generated)
+	stored, err := p.secret(ctx, p.binding.Generated)
 	if err != nil {
 		return nil, err
 	}

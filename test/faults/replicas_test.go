@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -29,6 +30,8 @@ type replicas struct {
 	round       int
 	// meddle, if set, sees each request to a Push member first.
 	meddle atomic.Pointer[testbed.Interceptor]
+	// secretEvents holds up the watches on the members' Secrets.
+	secretEvents sync.RWMutex
 }
 
 // ids gives each id that a replica has had, as its log tells them.
@@ -58,8 +61,49 @@ func (f *replicas) holders() (map[string]string, error) {
 	return holders, err
 }
 
+// lagging is a watch whose events wait while its lock is held.
+type lagging struct {
+	http.ResponseWriter
+	lock *sync.RWMutex
+}
+
+func (l lagging) Write(data []byte) (int, error) {
+	l.lock.RLock()
+	defer l.lock.RUnlock()
+	return l.ResponseWriter.Write(data)
+}
+
+func (l lagging) Unwrap() http.ResponseWriter { return l.ResponseWriter }
+
+// changeInput has a composite arrive before the Secret that sync wrote ahead of it.
+func (f *replicas) changeInput(member string) {
+	f.T.Log("A composer's watch on Secrets lags")
+	input := func(word string) {
+		f.Hub.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: input, namespace: $NS}, data: {word: " + word + "}}")
+	}
+	input("old")
+	f.Template(`placement: {clusterNames: [` + member + `]}
+inputs: [{name: given, configMapRef: {namespace: $NS, name: input}}]
+resources: [{name: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: output, namespace: $NS}, data: {word: "${inputs.given.word}"}}}]`)
+	f.Hub.Wait(testbed.Template, testbed.Ready)
+	on, instance := f.member(member), f.Composite(testbed.Template)
+	old := on.Get(instance).Digest()
+	func() {
+		f.secretEvents.Lock()
+		defer f.secretEvents.Unlock()
+		input("new")
+		on.Wait(instance, fmt.Sprintf("self.status.hubsync.digest != %q", old))
+		on.Is(testbed.ConfigMap("output"), `self.data.word == "new"`)
+	}()
+	f.Hub.Delete(testbed.Template)
+	f.Hub.WaitGone(testbed.Template)
+}
+
 func (f *replicas) referee(member string) testbed.Interceptor {
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/secrets") && !testbed.Counted(r) {
+			w = lagging{w, &f.secretEvents}
+		}
 		checked := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if composes(r) {
 				if holders, err := f.holders(); err == nil && r.Context().Err() == nil && holders[member] != writer(r) {
@@ -152,6 +196,8 @@ func TestReplicasShareMembers(t *testing.T) {
 	f.await("its metrics name its member", func() bool {
 		return strings.Contains(scrape(t, port.Address()), fmt.Sprintf("hubsync_member_composer{member=%q,replica=%q} 1", member, last(ids(second))))
 	})
+
+	f.changeInput(member)
 
 	t.Log("A new kubeconfig reaches a replica that does not lead")
 	connections := func() int { return strings.Count(second.Log(), `"Composing the member"`) }
