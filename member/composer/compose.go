@@ -205,5 +205,26 @@ func (r *round) prune(ctx context.Context, out *render.Output) error {
 		renders := slices.ContainsFunc(r.recipe.Kinds(), func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == e.ref.GroupKind() })
 		return renders && !r.recipe.resources[e.resource] && len(out.Waiting) > 0
 	})
+	if len(unwanted) > 0 && r.previous.Hubsync.Digest != r.live.Digest() {
+		if err := r.confirm(ctx); err != nil {
+			return err
+		}
+	}
 	return r.dispose(ctx, unwanted)
+}
+
+// confirm reads the composite again. Just after its CRD has changed a watch shows it without the new fields,
+// and a composer that did not write that CRD may not have heard of the change yet.
+func (p *pass) confirm(ctx context.Context) error {
+	current, err := p.cache.Client.Get(ctx, p.live.Ref())
+	switch {
+	case err != nil:
+		return apply.Explain(p.live.Ref(), err)
+	case current == nil || current.ResourceVersion != p.live.ResourceVersion:
+		return apply.ErrStale
+	case !current.SameBody(p.live):
+		p.cache.Redefined(p.live.GVK.GroupKind())
+		return apply.ErrStale
+	}
+	return nil
 }
