@@ -121,7 +121,10 @@ func (c *cluster) runDeployments(ctx context.Context) {
 	report := func(o *kube.Object) {
 		_, _ = merge(ctx, c, o.Ref(), "status", object{"status": object{ // it may have been deleted
 			"observedGeneration": o.Generation, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
-			"conditions": []object{{"type": "Available", "status": "True", "message": time.Now().String()}},
+			"conditions": []object{
+				{"type": "Available", "status": "True", "message": time.Now().String()},
+				{"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+			},
 		}})
 	}
 	store, _ := c.watches.Subscribe(kube.Selection{GVK: deploymentKind, Namespace: namespace}, watch.Handler{Changed: func(before, after *kube.Object) {
