@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -63,11 +64,16 @@ func (q *Queue[K]) Wake(key K) { q.Add(key, Normal) }
 // After makes a key due after a delay, unless it is due sooner.
 func (q *Queue[K]) After(key K, delay time.Duration) { q.queue.AddAfter(key, delay) }
 
-// Run works until ctx ends, and returns when the workers have.
+// Run works until ctx ends, and returns when the work under way has.
 func (q *Queue[K]) Run(ctx context.Context) error {
+	var working sync.RWMutex // held shared for each key, and alone at the end
 	log := logr.FromContextOrDiscard(ctx).WithName(q.name)
 	c, err := controller.NewTypedUnmanaged(q.name, controller.TypedOptions[K]{
 		Reconciler: reconcile.TypedFunc[K](func(ctx context.Context, key K) (reconcile.Result, error) {
+			if !working.TryRLock() {
+				return reconcile.Result{}, nil
+			}
+			defer working.RUnlock()
 			result, err := q.reconcile(logr.NewContext(ctx, log), key)
 			if err != nil {
 				log.Error(err, "Work failed, and is tried again")
@@ -88,7 +94,15 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.Start(ctx)
+	// Start may never return: a priority queue that is shut down while it hands out a key keeps a lock that its workers need.
+	stopped := make(chan error, 1)
+	go func() { stopped <- c.Start(ctx) }()
+	select {
+	case err = <-stopped:
+	case <-ctx.Done():
+	}
+	working.Lock()
+	return err
 }
 
 func (q *Queue[K]) reconcile(ctx context.Context, key K) (reconcile.Result, error) {
