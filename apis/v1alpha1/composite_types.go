@@ -124,4 +124,6 @@ type Outcome struct {
 	Held []HeldRemoval `json:"held,omitempty"`
 	// Wanted are the objects that a template renders and another one has. That one hands them over rather than delete them.
 	Wanted []string `json:"wanted,omitempty"`
+	// ConnectionVersion is the resourceVersion of the Secret with the connection details that go with this status.
+	ConnectionVersion string `json:"connectionVersion,omitempty"`
 }

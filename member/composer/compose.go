@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
@@ -39,6 +37,7 @@ func (p *pass) compose(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(p.sweep(ctx, nil), err)
 	}
+	p.readsStatus = recipe.ReadsStatus()
 	if err := p.sweep(ctx, recipe.Kinds()); err != nil {
 		return err
 	}
@@ -164,14 +163,18 @@ func (r *round) summarize(ctx context.Context, in render.Input, out *render.Outp
 		r.seen[ref.ID()] = nil // what was published stays
 		return nil
 	}
-	if !r.binding.Connection || len(summary.Connection) == 0 {
+	if r.published = ""; !r.binding.Connection || len(summary.Connection) == 0 {
 		return nil
 	}
 	secret := &render.Object{Resource: &v1alpha1.Resource{Name: connectionResource}, Ref: ref, TrustedNamespace: true, Manifest: apply.Secret(ref.Namespace, ref.Name, summary.Connection)}
 	it := item{Object: secret, ref: ref, policy: policyOf(secret.Resource), place: len(out.Objects)}
 	intent, err := r.intent(it, nil)
+	var live *kube.Object
 	if err == nil {
-		_, _, err = r.applyOne(ctx, it, intent)
+		live, _, err = r.applyOne(ctx, it, intent)
+	}
+	if live != nil {
+		r.published = live.ResourceVersion
 	}
 	r.seen[ref.ID()] = nil
 	return r.settle(connectionResource, ref, err)
@@ -190,41 +193,4 @@ func (p *pass) applierFor(ref manifest.Ref) apply.Applier {
 		return p.own
 	}
 	return p.delegate
-}
-
-// prune disposes of what is no longer rendered. It waits until all that replaces it could be applied.
-func (r *round) prune(ctx context.Context, out *render.Output) error {
-	if r.failed {
-		return nil
-	}
-	unwanted := slices.DeleteFunc(r.inventory.sorted(), func(e entry) bool {
-		if _, wanted := r.seen[e.ref.ID()]; wanted || r.behind[e.resource] || slices.Contains(out.Undecided, e.resource) {
-			return true
-		}
-		// A resource that has not been rendered yet may be this very object under a new id.
-		renders := slices.ContainsFunc(r.recipe.Kinds(), func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == e.ref.GroupKind() })
-		return renders && !r.recipe.resources[e.resource] && len(out.Waiting) > 0
-	})
-	if len(unwanted) > 0 && r.previous.Hubsync.Digest != r.live.Digest() {
-		if err := r.confirm(ctx); err != nil {
-			return err
-		}
-	}
-	return r.dispose(ctx, unwanted)
-}
-
-// confirm reads the composite again. Just after its CRD has changed a watch shows it without the new fields,
-// and a composer that did not write that CRD may not have heard of the change yet.
-func (p *pass) confirm(ctx context.Context) error {
-	current, err := p.cache.Client.Get(ctx, p.live.Ref())
-	switch {
-	case err != nil:
-		return apply.Explain(p.live.Ref(), err)
-	case current == nil || current.ResourceVersion != p.live.ResourceVersion:
-		return apply.ErrStale
-	case !current.SameBody(p.live):
-		p.cache.Redefined(p.live.GVK.GroupKind())
-		return apply.ErrStale
-	}
-	return nil
 }

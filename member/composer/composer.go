@@ -41,13 +41,24 @@ type Composer struct {
 	queue *work.Queue[manifest.ID]
 	// passing holds the echoes of each pass that is under way.
 	passing sync.Map // of manifest.ID to *echoes
+	checks  sync.Map // of manifest.ID to *checks
 
-	// A status is written at once if another composite waits for it, as a report if the hub does, and else as a record.
+	// A status is written at once if a composite waits for it, as a report if the hub does, and else as a record.
 	prompt, reports, records *work.Queue[manifest.ID]
 	// unwritten holds each status that differs from its composite's. It is the newer of the two.
 	unwritten sync.Map // of manifest.ID to *status
 	// overwriting holds the version that a status is being written over, if its echo needs no pass.
 	overwriting sync.Map // of manifest.ID to string
+}
+
+// checks is what this composer has made sure of about a composite.
+type checks struct {
+	// swept is true once it has looked through every kind that the composite may have created.
+	swept bool
+
+	mu sync.Mutex
+	// confirmed is the last digest whose composite was read from the API server.
+	confirmed string
 }
 
 // New returns the composer for the member that cache watches.
@@ -114,6 +125,7 @@ func (c *Composer) reconcile(ctx context.Context, id manifest.ID) (time.Duration
 	if live == nil || len(live.Finalizers) == 0 && live.Deleting() {
 		c.holds.Release(id)
 		c.unwritten.Delete(id)
+		c.checks.Delete(id)
 		return 0, nil
 	}
 	p, err := c.newPass(store, live, unwritten)

@@ -15,6 +15,7 @@ import (
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/manifest"
+	"hubsync.dev/hubsync/sync/work"
 )
 
 // entry is one object of a composite.
@@ -28,6 +29,8 @@ type entry struct {
 	disposal v1alpha1.Disposal
 	// place orders the entries of one level.
 	place int
+	// unmarked is true if the object does not name the composite as its owner. It is not stored.
+	unmarked bool
 }
 
 // inventory is what a composite has. It is safe for concurrent use.
@@ -86,15 +89,32 @@ func (inv *inventory) stored() []v1alpha1.InventoryEntry {
 	return stored
 }
 
-// strayLevel puts an object whose place in the order was lost above Namespaces and CRDs.
-const strayLevel = 1
+// strayLevel is for an object whose place in the order was lost. It keeps Namespaces and CRDs below the rest.
+func strayLevel(ref manifest.Ref) int32 {
+	if ref.GroupVersionKind == manifest.NamespaceKind || ref.GroupVersionKind == manifest.CRDKind {
+		return 0
+	}
+	return 1
+}
+
+// sweepable reports whether a sweep would find every entry again, and in this order.
+func (inv *inventory) sweepable() bool {
+	entries := inv.sorted()
+	for i, e := range entries {
+		if e.unmarked || (i > 0 && e.level > entries[i-1].level && strayLevel(e.ref) <= strayLevel(entries[i-1].ref)) {
+			return false
+		}
+	}
+	return true
+}
 
 // sweep watches the kinds that the composite may have created, and adds to the inventory what it made
 // without living to record it. current lists the kinds that are still rendered.
 func (p *pass) sweep(ctx context.Context, current []schema.GroupVersionKind) error {
 	kinds := slices.Clone(current)
-	// Once a status has echoed this digest, former kinds have been swept and need no watch.
-	if p.live.Deleting() || p.doc.Status.Hubsync.Digest != p.live.Digest() {
+	// Once a status has echoed this digest, former kinds have been swept and need no watch. But while an earlier composer
+	// ran, an edit may have been composed and undone with no status between.
+	if !p.checked.swept || p.live.Deleting() || p.doc.Status.Hubsync.Digest != p.live.Digest() {
 		for _, text := range p.binding.Kinds {
 			if gvk, err := manifest.DecodeKind(text); err == nil && !slices.Contains(kinds, gvk) {
 				kinds, p.sweptFormer = append(kinds, gvk), true
@@ -107,6 +127,11 @@ func (p *pass) sweep(ctx context.Context, current []schema.GroupVersionKind) err
 	var first error
 	for _, gvk := range kinds {
 		first = cmp.Or(first, p.sweepKind(ctx, gvk)) // all are called, so that their watches start together
+	}
+	if first == nil && !p.checked.swept {
+		if p.checked.swept = true; p.sweptFormer {
+			p.queue.Add(p.live.ID(), work.Background) // the next pass lets go of their watches
+		}
 	}
 	return first
 }
@@ -125,11 +150,7 @@ func (p *pass) sweepKind(ctx context.Context, gvk schema.GroupVersionKind) error
 	}
 	for _, o := range store.Marked(p.owner) {
 		if _, known := p.inventory.get(o.ID()); !known && p.own.Owns(o, p.owner, "") && !apply.Copied(o) {
-			stray := entry{ref: o.Ref(), uid: o.UID, level: strayLevel}
-			if gvk == manifest.NamespaceKind || gvk == manifest.CRDKind {
-				stray.level = 0
-			}
-			p.inventory.put(stray)
+			p.inventory.put(entry{ref: o.Ref(), uid: o.UID, level: strayLevel(o.Ref())})
 		}
 	}
 	return nil

@@ -29,6 +29,7 @@ type pass struct {
 	owner   string
 	watches *watch.Pass[manifest.ID]
 	echoes  *echoes
+	checked *checks
 	// own writes as hubsync, and delegate as the composition's service account.
 	own, delegate apply.Applier
 
@@ -36,6 +37,10 @@ type pass struct {
 	inventory *inventory
 	// fields are the definition's status fields.
 	fields map[string]any
+	// readsStatus is true if the composition reads them.
+	readsStatus bool
+	// published is the resourceVersion of the Secret with the connection details.
+	published string
 	// released is true once the composite's finalizer is gone.
 	released bool
 	// sweptFormer is true if kinds that are no longer rendered are being watched.
@@ -64,12 +69,13 @@ func (c *Composer) newPass(store *watch.Store, live *kube.Object, unwritten *sta
 		Composer: c, store: store, live: live, doc: doc, binding: doc.Spec.Hubsync, order: composite.OrderOf(live),
 		owner: live.ID().Encode(), watches: c.holds.Begin(live.ID()), own: c.applier(doc.Spec.Hubsync), previous: unwritten, echoes: newEchoes(),
 	}
-	p.delegate = p.own
+	checked, _ := c.checks.LoadOrStore(live.ID(), &checks{})
+	p.delegate, p.checked = p.own, checked.(*checks)
 	p.delegate.Client = p.own.Client.As(p.binding.User)
 	if unwritten == nil || unwritten.uid != live.UID {
 		p.previous = statusOf(live, doc)
 	}
-	p.inventory, p.fields = newInventory(p.previous.Hubsync.Inventory), p.previous.fields
+	p.inventory, p.fields, p.published = newInventory(p.previous.Hubsync.Inventory), p.previous.fields, p.previous.Hubsync.ConnectionVersion
 	return p, nil
 }
 

@@ -3,6 +3,7 @@ package composer
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,12 +30,13 @@ func (c *Composer) report(p *pass) {
 		if s.due.IsZero() {
 			s.due = time.Now()
 		}
-		if p.mayDraft(s) {
+		feedsBack := p.readsStatus && !s.sameFields(stored)
+		if !feedsBack && p.mayDraft(s, stored) {
 			s.draft = s.summary()
 		}
 		c.unwritten.Store(id, s)
 		switch {
-		case p.binding.Depth > 0, c.holds.Followed(composite.Managed(p.live.GVK, c.Hub), "", id.Name):
+		case feedsBack, p.binding.Depth > 0, c.holds.Followed(composite.Managed(p.live.GVK, c.Hub), "", id.Name):
 			c.prompt.Wake(id)
 		case s.draft == nil:
 			c.reports.Wake(id)
@@ -47,11 +49,13 @@ func (c *Composer) report(p *pass) {
 	}
 }
 
-// mayDraft reports whether the hub may hear of a status before the composite shows it. A crash loses nothing by that,
-// but for what templates tell each other. A new digest is drafted only under load, so that otherwise a claim is never ahead of its composite.
-func (p *pass) mayDraft(s *status) bool {
+// mayDraft reports whether the hub may hear of a status before the composite shows it. That is so only if the next composer could
+// work out the same status, so not with an inventory that a sweep would not restore, nor for templates, which tell each other things.
+// A new digest is drafted only under load, so that otherwise a claim is never ahead of its composite.
+func (p *pass) mayDraft(s, stored *status) bool {
 	return p.binding.Depth == 0 && p.live.GVK != v1alpha1.TemplateInstanceKind && !p.live.Deleting() && !s.refused && p.store.DraftsAreRead() &&
-		(p.previous.draft != nil || p.Load.Busy() || s.Hubsync.Digest == p.doc.Status.Hubsync.Digest)
+		(p.previous.draft != nil || p.Load.Busy() || s.Hubsync.Digest == stored.Hubsync.Digest) &&
+		(slices.Equal(s.Hubsync.Inventory, stored.Hubsync.Inventory) || p.inventory.sweepable())
 }
 
 // summary is the status without its inventory, in the API server's own encoding, or nil if it has none.

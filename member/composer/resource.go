@@ -194,6 +194,7 @@ func (r *round) remember(it item, known entry, result apply.Result) {
 	e := entry{resource: it.Resource.Name, ref: it.ref, level: it.Level, place: it.place}
 	switch {
 	case result.Object != nil:
+		e.unmarked = result.Object.Owner() != r.owner
 		e.uid, e.disposal = result.Object.UID, it.policy.disposal(it.ref.GroupKind(), apply.Adopted(result.Object))
 	case result.Unsure:
 		e.uid, e.disposal = known.uid, it.policy.disposal(it.ref.GroupKind(), false)
@@ -224,6 +225,9 @@ func (r *round) recover(ctx context.Context, it item, result apply.Result, err e
 		e, _ := r.inventory.get(it.ref.ID())
 		if e.disposal == v1alpha1.DisposeRelease {
 			return fmt.Errorf("%w; it is made again only if its managementPolicies are given and allow Delete", err)
+		}
+		if err := r.confirm(ctx); err != nil {
+			return err
 		}
 		gone, err := r.disposeOf(ctx, e)
 		if gone {

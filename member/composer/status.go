@@ -101,7 +101,9 @@ func (p *pass) finished() *status {
 	})
 	slices.SortFunc(p.held, func(a, b v1alpha1.HeldRemoval) int { return cmp.Compare(a.Object, b.Object) })
 	slices.Sort(p.wanted)
-	s.Hubsync = v1alpha1.Outcome{Digest: p.live.Digest(), Inventory: s.Hubsync.Inventory, Held: p.held[:min(len(p.held), maxHeld)], Wanted: p.wanted}
+	s.Hubsync = v1alpha1.Outcome{
+		Digest: p.live.Digest(), Inventory: s.Hubsync.Inventory, Held: p.held[:min(len(p.held), maxHeld)], Wanted: p.wanted, ConnectionVersion: p.published,
+	}
 	for _, f := range p.findings {
 		if (f.Name != "" || f.Object != "") && len(s.Hubsync.Blocking) < maxBlocking {
 			s.Hubsync.Blocking = append(s.Hubsync.Blocking, f.BlockingResource)

@@ -260,6 +260,11 @@ func (d *Direct) readDetails(pass *watch.Pass[manifest.ID], live *kube.Object, a
 			} `json:"hubsync"`
 			Ref *v1alpha1.ObjectRef `json:"writeConnectionSecretToRef"`
 		} `json:"spec"`
+		Status struct {
+			Hubsync struct {
+				Version string `json:"connectionVersion"`
+			} `json:"hubsync"`
+		} `json:"status"`
 	}](live)
 	selection := composite.Managed(manifest.SecretKind, d.applier.Hub)
 	switch {
@@ -271,6 +276,10 @@ func (d *Direct) readDetails(pass *watch.Pass[manifest.ID], live *kube.Object, a
 		return nil
 	}
 	secret, err := pass.Get(selection, ref.Namespace, ref.Name)
+	// The watch on composites may be ahead of that on Secrets, unless this process wrote both.
+	if published := asked.Status.Hubsync.Version; err == nil && answer.Ready && published != "" && (secret == nil || secret.Version() < kube.ParseVersion(published)) {
+		return problem.ErrPending
+	}
 	if err != nil || secret == nil {
 		return err
 	}

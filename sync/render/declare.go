@@ -41,6 +41,7 @@ func (s *site) compile(source string) (*expr.Expr, error) {
 		if ref.Variable == expr.Resources && s.resource != nil {
 			s.resource.need(s.byName[ref.Name])
 		}
+		s.readsStatus = s.readsStatus || (ref.Variable == expr.Composite && e.Type.Origins()&expr.Observed != 0)
 	}
 	return e, nil
 }

@@ -43,10 +43,18 @@ func (c *compiler) link() error {
 		}
 	}
 	c.assignLevels()
+	c.readsStatus = c.readsStatus || readStatus(c.environment.Flows()) ||
+		slices.ContainsFunc(c.resources, func(r *resource) bool { return readStatus(r.patches.Flows()) })
 	return nil
 }
 
 var statusPath = fieldpath.Fields("status")
+
+func readStatus(flows []patch.Flow) bool {
+	return slices.ContainsFunc(flows, func(f patch.Flow) bool {
+		return f.From == patch.Composite && slices.ContainsFunc(f.Reads, statusPath.Overlaps)
+	})
+}
 
 // feed is a patch that takes a value from the writer's live object to where a patch of the reader finds it.
 type feed struct {

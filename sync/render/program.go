@@ -24,6 +24,7 @@ type Program struct {
 	environment *patch.EnvironmentProgram
 	status      node
 	connection  []connectionDetail
+	readsStatus bool
 }
 
 type override struct {
@@ -73,9 +74,11 @@ type ignoreField struct {
 // several says whether expressions see the resource as a list.
 func (r *resource) several() bool { return r.ForEach != "" || r.ManifestsFrom != nil }
 
-func (r *resource) hasSecret() bool {
-	return slices.ContainsFunc(r.kinds, func(kind schema.GroupVersionKind) bool { return kind.GroupKind() == manifest.SecretKind.GroupKind() })
+func (r *resource) renders(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(r.kinds, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
 }
+
+func (r *resource) hasSecret() bool { return r.renders(manifest.SecretKind.GroupKind()) }
 
 // created says whether hubsync makes the objects that do not exist.
 func (r *resource) created() bool {
@@ -99,4 +102,13 @@ func (p *Program) Kinds() []schema.GroupVersionKind {
 func (p *Program) Observes(resource string) bool {
 	r := p.byName[resource]
 	return r != nil && r.observed
+}
+
+// ReadsStatus says whether an expression or a patch may read the composite's status.
+func (p *Program) ReadsStatus() bool { return p.readsStatus }
+
+// Renders says whether a resource can give objects of a kind.
+func (p *Program) Renders(resource string, kind schema.GroupKind) bool {
+	r := p.byName[resource]
+	return r != nil && r.renders(kind)
 }

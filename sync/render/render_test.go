@@ -339,3 +339,20 @@ resources:
 	all.Wait()
 	equal(t, "composite", in.Composite, testInput(t).Composite)
 }
+
+func TestReadsStatus(t *testing.T) {
+	patched := func(from string) string {
+		return `resources: [{name: a, base: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}, patches: [{fromFieldPath: ` + from + `, toFieldPath: data.x}]}]`
+	}
+	for text, want := range map[string]bool{
+		probe(`"${composite.status.url}"`):             true,
+		probe(`"${has(composite.status.url)}"`):        true,
+		probe(`"${[composite].map(c, c.status.url)}"`): true,
+		probe(`"${composite.metadata.name}"`):          false,
+		probe(`"${references.db.status.port}"`):        false,
+		patched("status.url"):                          true,
+		patched("spec.image"):                          false,
+	} {
+		equal(t, text, compile(t, text).ReadsStatus(), want)
+	}
+}

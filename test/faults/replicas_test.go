@@ -99,6 +99,23 @@ resources: [{name: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {nam
 	f.Hub.WaitGone(testbed.Template)
 }
 
+// connect has the leader hear that a composite is Ready before it hears of its connection details.
+func (f *replicas) connect(member string) {
+	f.T.Log("The leader's watch on Secrets lags")
+	f.Compose("connectionDetails: {host: here}")
+	func() {
+		f.secretEvents.Lock()
+		defer f.secretEvents.Unlock()
+		f.Claim("writeConnectionSecretToRef: {name: connection}\nplacement: {clusterNames: [" + member + "]}")
+		f.member(member).Wait(f.Composite(testbed.Claim), testbed.Ready)
+		f.Hub.Holds(testbed.Claim, `cond.?Ready.status.orValue("") != "True"`)
+	}()
+	f.Hub.Wait(testbed.Claim, testbed.Ready)
+	f.Hub.Is("v1/Secret/$NS/connection", `has(self.data.host)`)
+	f.Hub.Delete(testbed.Claim)
+	f.Hub.WaitGone(testbed.Claim)
+}
+
 func (f *replicas) referee(member string) testbed.Interceptor {
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/secrets") && !testbed.Counted(r) {
@@ -198,6 +215,7 @@ func TestReplicasShareMembers(t *testing.T) {
 	})
 
 	f.changeInput(member)
+	f.connect(member)
 
 	t.Log("A new kubeconfig reaches a replica that does not lead")
 	connections := func() int { return strings.Count(second.Log(), `"Composing the member"`) }
