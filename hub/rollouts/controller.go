@@ -192,8 +192,7 @@ func (s *step) run(ctx context.Context) (time.Duration, error) {
 		if before, err = s.first(ctx, latest); err != nil {
 			return 0, err
 		}
-	}
-	if s.live != nil {
+	} else {
 		before = s.adopt(before, latest)
 	}
 	in := situation{policy: *s.source.Rollout, spec: s.Spec, latest: latest, now: time.Now()}

@@ -205,10 +205,9 @@ func (a Applier) RemoveFinalizer(ctx context.Context, store *watch.Store, live *
 
 // WriteStatus replaces the status of the very object that live is, on the hub.
 func WriteStatus[T any](ctx context.Context, client *kube.Client, live *kube.Object, status T) (*kube.Object, error) {
-	written, err := client.Edit(ctx, live.Ref(), kube.Patch{Manager: v1alpha1.HubFieldManager, Subresource: "status"},
+	return client.Edit(ctx, live.Ref(), kube.Patch{Manager: v1alpha1.HubFieldManager, Subresource: "status"},
 		kube.Operation{Op: "test", Path: "/metadata/uid", Value: live.UID},
 		kube.Operation{Op: "add", Path: "/status", Value: status})
-	return written, err
 }
 
 // editMetadata is for changes that must need no intent. They hold for the very version that live is, or not at all.

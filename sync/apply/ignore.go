@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ func (in *Intent) setAside(paths []string) error {
 	for _, text := range paths {
 		path, err := fieldpath.Parse(text)
 		if err != nil {
-			return invalidPath(text, err)
+			return fmt.Errorf("ignoreFields path %q: %w", text, err)
 		}
 		in.ignore = append(in.ignore, path)
 		for _, concrete := range slices.Backward(path.Expand(in.Manifest)) {

@@ -5,7 +5,6 @@ package apply
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"maps"
 	"strings"
 
@@ -15,9 +14,6 @@ import (
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
 )
-
-// MaxObjectSize is the most JSON that one object may take.
-const MaxObjectSize = manifest.MaxObjectBytes
 
 // Intent is all that one manager wants of one object. It is never changed once made.
 type Intent struct {
@@ -52,8 +48,8 @@ func NewIntent(m map[string]any, marks Marks, ignore ...string) (*Intent, error)
 	if err != nil {
 		return nil, problem.New(v1alpha1.ReasonInvalid, "%s cannot be written as JSON: %v", in.Ref, err)
 	}
-	if len(data) > MaxObjectSize {
-		return nil, problem.New(v1alpha1.ReasonInvalid, "%s takes %d KiB, and the limit is %d KiB; split it", in.Ref, len(data)>>10, MaxObjectSize>>10)
+	if len(data) > manifest.MaxObjectBytes {
+		return nil, problem.New(v1alpha1.ReasonInvalid, "%s takes %d KiB, and the limit is %d KiB; split it", in.Ref, len(data)>>10, manifest.MaxObjectBytes>>10)
 	}
 	sum := sha256.Sum256(data)
 	in.Digest = hex.EncodeToString(sum[:12]) + seal(in.Ref.ID())
@@ -150,8 +146,4 @@ func Secret(namespace, name string, data map[string][]byte) map[string]any {
 		m["data"] = entries
 	}
 	return m
-}
-
-func invalidPath(path string, err error) error {
-	return fmt.Errorf("ignoreFields path %q: %w", path, err)
 }

@@ -102,7 +102,7 @@ func (c *Client) Get(ctx context.Context, ref manifest.Ref) (*Object, error) {
 	return o, err
 }
 
-// GetMetadata is Get for when only the metadata matters.
+// GetMetadata reads only the metadata of an object. Unlike Get, it fails if there is none.
 func (c *Client) GetMetadata(ctx context.Context, ref manifest.Ref) (*Object, error) {
 	return c.object(ctx, ref, request{method: http.MethodGet, accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"})
 }

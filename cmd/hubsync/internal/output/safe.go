@@ -30,15 +30,6 @@ func Safe(text string) string {
 	return safe.String()
 }
 
-// SafeLines is Safe for each line of a text.
-func SafeLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = Safe(line)
-	}
-	return strings.Join(lines, "\n")
-}
-
 // escapeJSON escapes the unsafe characters that an encoder leaves in strings.
 func escapeJSON(data []byte) []byte {
 	left := func(r rune) bool { return r >= unicode.MaxASCII && unsafe(r) }
