@@ -40,10 +40,8 @@ func (c *Controller) newSubject(k *kind, o *kube.Object, view *catalog.View) (*s
 		}
 		s.composite.GroupVersionKind = s.definition.CompositeKind()
 	}
-	doc, err := kube.Decode[struct {
-		Spec subjectSpec `json:"spec"`
-	}](o)
-	s.spec = doc.Spec
+	var err error
+	s.spec, err = kube.Spec[subjectSpec](o)
 	s.spec.RequiredForPlacement = s.spec.RequiredForPlacement && s.isTemplate()
 	return s, err
 }
@@ -93,8 +91,6 @@ func referenceKind(def *catalog.Definition, r v1alpha1.Reference) schema.GroupKi
 
 // statusOf reads hubsync's part of a status. One that cannot be read is replaced.
 func statusOf(o *kube.Object) v1alpha1.SyncStatus {
-	doc, _ := kube.Decode[struct {
-		Status v1alpha1.SyncStatus `json:"status"`
-	}](o)
-	return doc.Status
+	status, _ := kube.Status[v1alpha1.SyncStatus](o)
+	return status
 }

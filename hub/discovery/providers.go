@@ -39,12 +39,10 @@ type access struct {
 
 // provided returns a kubeconfig from the first provider that a ClusterProfile offers, or nil if it offers none yet.
 func (r *round) provided(profile *kube.Object) ([]byte, error) {
-	doc, err := kube.Decode[struct {
-		Status struct {
-			AccessProviders []access `json:"accessProviders"`
-		} `json:"status"`
+	status, err := kube.Status[struct {
+		AccessProviders []access `json:"accessProviders"`
 	}](profile)
-	offered := doc.Status.AccessProviders
+	offered := status.AccessProviders
 	if err != nil || len(offered) == 0 {
 		return nil, err
 	}

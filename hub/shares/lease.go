@@ -38,13 +38,11 @@ func now() string { return time.Now().UTC().Format(metav1.RFC3339Micro) }
 
 // read returns a Lease's holder and duration. One that cannot be read has neither.
 func read(lease *kube.Object) (holder string, duration time.Duration) {
-	doc, _ := kube.Decode[struct {
-		Spec struct {
-			Holder  string `json:"holderIdentity"`
-			Seconds int32  `json:"leaseDurationSeconds"`
-		} `json:"spec"`
+	spec, _ := kube.Spec[struct {
+		Holder  string `json:"holderIdentity"`
+		Seconds int32  `json:"leaseDurationSeconds"`
 	}](lease)
-	return doc.Spec.Holder, time.Duration(doc.Spec.Seconds) * time.Second
+	return spec.Holder, time.Duration(spec.Seconds) * time.Second
 }
 
 // create makes a Lease that m names and may add to, unless it exists.

@@ -17,17 +17,15 @@ func KeepingKinds(in *apply.Intent, live *kube.Object) *apply.Intent {
 	if live == nil || live.Digest() == in.Digest && live.Verified(in.Digest) {
 		return in
 	}
-	doc, _ := kube.Decode[struct {
-		Spec struct {
-			Hubsync struct {
-				Kinds []string `json:"kinds"`
-			} `json:"hubsync"`
-		} `json:"spec"`
+	spec, _ := kube.Spec[struct {
+		Hubsync struct {
+			Kinds []string `json:"kinds"`
+		} `json:"hubsync"`
 	}](live) // a list that cannot be read is replaced
 	found, _ := fieldpath.Fields(kindsPath...).Get(in.Manifest)
 	wanted, _ := found.([]any)
 	kinds := slices.Clip(wanted)
-	for _, kind := range doc.Spec.Hubsync.Kinds {
+	for _, kind := range spec.Hubsync.Kinds {
 		if !slices.Contains(kinds, any(kind)) {
 			kinds = append(kinds, kind)
 		}

@@ -9,6 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/apply"
@@ -67,20 +68,15 @@ func (w *LeaseWatcher) Observe(lease *kube.Object, duration time.Duration) (hold
 	if lease == nil {
 		return "", 0
 	}
-	doc, _ := kube.Decode[struct {
-		Spec coordinationv1.LeaseSpec `json:"spec"`
-	}](lease) // one that cannot be read has no holder
+	spec, _ := kube.Spec[coordinationv1.LeaseSpec](lease) // one that cannot be read has no holder
 	if lease.ResourceVersion != w.version {
 		first := w.version == ""
 		w.version, w.seen = lease.ResourceVersion, time.Now()
-		if renewed := doc.Spec.RenewTime; first && renewed != nil && renewed.Time.Before(w.seen) {
+		if renewed := spec.RenewTime; first && renewed != nil && renewed.Time.Before(w.seen) {
 			w.seen = renewed.Time
 		}
 	}
-	if doc.Spec.HolderIdentity != nil {
-		holder = *doc.Spec.HolderIdentity
-	}
-	return holder, duration - time.Since(w.seen)
+	return ptr.Deref(spec.HolderIdentity, ""), duration - time.Since(w.seen)
 }
 
 // Facts identify and describe a cluster.

@@ -164,19 +164,17 @@ func (d *Direct) unusedParts() (map[*kube.Object]*watch.Store, error) {
 	}
 	used, kinds := map[string]bool{}, map[string]bool{}
 	for _, o := range composites {
-		doc, err := kube.Decode[struct {
-			Spec struct {
-				Hubsync struct {
-					v1alpha1.Recipe
-					Generated *v1alpha1.SecretVersion      `json:"generated"`
-					Nested    []v1alpha1.NestedComposition `json:"nested"`
-				} `json:"hubsync"`
-			} `json:"spec"`
+		spec, err := kube.Spec[struct {
+			Hubsync struct {
+				v1alpha1.Recipe
+				Generated *v1alpha1.SecretVersion      `json:"generated"`
+				Nested    []v1alpha1.NestedComposition `json:"nested"`
+			} `json:"hubsync"`
 		}](o)
 		if err != nil {
 			return nil, err
 		}
-		binding := doc.Spec.Hubsync
+		binding := spec.Hubsync
 		kinds[o.GVK.GroupKind().String()] = true
 		if binding.Generated != nil {
 			used[binding.Generated.Name] = true

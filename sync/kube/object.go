@@ -140,6 +140,22 @@ func Decode[T any](o *Object) (T, error) {
 	return into, nil
 }
 
+// Spec decodes an object's spec.
+func Spec[T any](o *Object) (T, error) {
+	doc, err := Decode[struct {
+		Spec T `json:"spec"`
+	}](o)
+	return doc.Spec, err
+}
+
+// Status decodes an object's status.
+func Status[T any](o *Object) (T, error) {
+	doc, err := Decode[struct {
+		Status T `json:"status"`
+	}](o)
+	return doc.Status, err
+}
+
 // Data returns the keys of a Secret or a ConfigMap.
 func Data(o *Object) (map[string][]byte, error) {
 	if o.GVK.Kind == manifest.SecretKind.Kind {

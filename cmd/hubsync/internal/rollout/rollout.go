@@ -164,10 +164,8 @@ func open(ctx context.Context, cluster *cli.Cluster, args []string, create bool)
 	if err != nil {
 		return nil, nil, err
 	}
-	doc, err := kube.Decode[struct {
-		Spec v1alpha1.Revisioning `json:"spec"`
-	}](source)
-	if err == nil && doc.Spec.Rollout == nil {
+	spec, err := kube.Spec[v1alpha1.Revisioning](source)
+	if err == nil && spec.Rollout == nil {
 		err = fmt.Errorf(`%s has no spec.rollout, so its changes go to all members at once; "hubsync status" shows how they are doing`, ref)
 	}
 	if err != nil {

@@ -214,10 +214,7 @@ func (h *Hub) Read(ctx context.Context, ref manifest.Ref) (*kube.Object, error) 
 
 // Status reads the status of a claim or template.
 func Status(o *kube.Object) (v1alpha1.SyncStatus, error) {
-	doc, err := kube.Decode[struct {
-		Status v1alpha1.SyncStatus `json:"status"`
-	}](o)
-	return doc.Status, err
+	return kube.Status[v1alpha1.SyncStatus](o)
 }
 
 // Args writes an object as the arguments that name it.

@@ -51,13 +51,11 @@ func (d *deepener) deepen(ctx context.Context, o *kube.Object, t *tree) {
 
 // composition returns the node of the claim's Composition, if that is at fault.
 func (d *deepener) composition(ctx context.Context, o *kube.Object) *node {
-	claim, err := kube.Decode[struct {
-		Spec v1alpha1.CompositionChoice `json:"spec"`
-	}](o)
-	if err != nil || claim.Spec.CompositionRef == nil {
+	choice, err := kube.Spec[v1alpha1.CompositionChoice](o)
+	if err != nil || choice.CompositionRef == nil {
 		return nil
 	}
-	c, err := read[v1alpha1.Composition](ctx, d.hub, subject.CompositionKind, claim.Spec.CompositionRef.Name)
+	c, err := read[v1alpha1.Composition](ctx, d.hub, subject.CompositionKind, choice.CompositionRef.Name)
 	if err != nil {
 		return nil
 	}
