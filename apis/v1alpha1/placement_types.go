@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -80,6 +82,9 @@ type Decision struct {
 	// Generated is true once random strings have been made, so that a lost Secret is not silently replaced.
 	Generated bool `json:"generated,omitempty"`
 }
+
+// Chosen lists the members that are delivered to.
+func (d Decision) Chosen() []string { return slices.Concat(d.Named, d.Selected) }
 
 // The departures that need no approval.
 const (

@@ -77,7 +77,7 @@ var templateKind = v1alpha1.ClusterTemplateKind.GroupKind()
 func New(mgr ctrl.Manager, options Options) *Controller {
 	c := &Controller{
 		Options: options, mgr: mgr, reporter: conditions.NewReporter(mgr),
-		applier: apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()},
+		applier: apply.OnHub(options.Watches.Client, options.Hub),
 		kinds:   map[schema.GroupKind]*kind{}, plans: map[manifest.ID]*plan{}, links: map[string]*link{},
 	}
 	c.planner = work.NewQueue("place", options.Workers, c.plan)

@@ -40,7 +40,7 @@ func (p *planning) finalize(ctx context.Context) error {
 	}
 	done := stay == nil
 	// A member that was found to hold the composite is kept in mind, as it is not recorded.
-	for _, member := range slices.Concat(chosenIn(recorded), slices.Collect(maps.Keys(recorded.Leaving)), shown, slices.Collect(maps.Keys(p.previous.targets))) {
+	for _, member := range slices.Concat(recorded.Chosen(), slices.Collect(maps.Keys(recorded.Leaving)), shown, slices.Collect(maps.Keys(p.previous.targets))) {
 		if placement.Forgotten(p.fleet, recorded, p.abandoned(), member) {
 			continue
 		}

@@ -44,7 +44,7 @@ func (p *planning) place(ctx context.Context, references *references) (placement
 	if err != nil {
 		p.next.fault = cmp.Or(p.next.fault, problem.From(err, ""))
 		request.Placement, request.Own, request.Frozen = v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}}, false, true
-		request.Placement.ClusterNames = chosenIn(request.Recorded)
+		request.Placement.ClusterNames = request.Recorded.Chosen()
 		if placed, err = placement.Decide(request); err != nil {
 			return placed, err
 		}
@@ -52,7 +52,7 @@ func (p *planning) place(ctx context.Context, references *references) (placement
 	}
 	// A count must not take a new member while one that has not been heard may hold the composite already.
 	counted := request.Placement.Count > 0 || (request.Placement.ClusterSelector == nil && len(request.Placement.ClusterNames) == 0)
-	if counted && (placed.Unsure || !listed) && len(subtract(placed.Chosen, append(chosenIn(p.recorded), request.Shown...))) > 0 {
+	if counted && (placed.Unsure || !listed) && len(subtract(placed.Chosen, append(p.recorded.Chosen(), request.Shown...))) > 0 {
 		if time.Since(p.CreationTimestamp.Time) < patience || time.Since(p.started) < patience {
 			return placed, p.later()
 		}

@@ -181,7 +181,7 @@ func (p *planning) latest(r *recipe, source *catalog.Source, manual bool) (rolle
 // mayFallBackTo reports whether the last good revision is safe for this object. While a hub is being
 // restored, the last one that it has so far may be older than what the members run.
 func (p *planning) mayFallBackTo(revision string) bool {
-	return len(chosenIn(p.recorded)) == 0 || slices.Contains(p.previous.revisions, revision) ||
+	return len(p.recorded.Chosen()) == 0 || slices.Contains(p.previous.revisions, revision) ||
 		slices.ContainsFunc(statusOf(p.Object).Clusters, func(c v1alpha1.ClusterStatus) bool { return c.Revision == revision })
 }
 

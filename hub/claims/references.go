@@ -39,7 +39,7 @@ func (r *references) excludes(member string) (why string, following bool) {
 		return "", false
 	}
 	for _, claim := range slices.Sorted(maps.Keys(r.placed)) {
-		if d := r.placed[claim]; !slices.Contains(chosenIn(d), member) {
+		if d := r.placed[claim]; !slices.Contains(d.Chosen(), member) {
 			return "does not have " + claim + ", which this claim refers to", d.Leaving[member] == v1alpha1.DepartMove || d.Leaving[member] == v1alpha1.DepartRemove
 		}
 	}
@@ -128,7 +128,7 @@ func (p *planning) bind(found *references, u use, content map[string]any, select
 	}
 	bound.Claim, bound.Composite = kind.Kind+" "+target.Name, manifest.CompositeName(p.Hub, target.ID())
 	bound.Type.APIVersion, bound.Type.Kind = def.CompositeKind().ToAPIVersionAndKind()
-	if found.placed[bound.Claim] = decisionOf(target); len(chosenIn(found.placed[bound.Claim])) == 0 {
+	if found.placed[bound.Claim] = decisionOf(target); len(found.placed[bound.Claim].Chosen()) == 0 {
 		return problem.New(v1alpha1.ReasonUnresolvedReference, "%s is not placed on any member yet; its status says why", bound.Claim)
 	}
 	if u.ToFieldPath != "" && p.definition.Schema != nil {

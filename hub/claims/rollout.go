@@ -138,7 +138,7 @@ func (c *Controller) Survey(source v1alpha1.Source) (map[string][]rollouts.Obser
 	err := c.everySubject(func(o *kube.Object) {
 		p := c.planOf(o.ID())
 		if p == nil {
-			unplanned = unplanned || (!o.Deleting() && len(chosenIn(decisionOf(o))) > 0)
+			unplanned = unplanned || (!o.Deleting() && len(decisionOf(o).Chosen()) > 0)
 			return
 		}
 		in, answers := p.snapshot()

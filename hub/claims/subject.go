@@ -71,9 +71,6 @@ func decisionOf(o *kube.Object) v1alpha1.Decision {
 // maxRecorded bounds the members in a decision, which the claim's author can write. It is twice what a placement may name.
 const maxRecorded = 4000
 
-// chosenIn lists the members that a decision delivers to.
-func chosenIn(d v1alpha1.Decision) []string { return slices.Concat(d.Named, d.Selected) }
-
 // records reports whether a member may hold the composite.
 func records(d v1alpha1.Decision, member string) bool {
 	_, leaving := d.Leaving[member]

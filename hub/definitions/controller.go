@@ -54,8 +54,8 @@ type reconciler struct {
 func Setup(mgr ctrl.Manager, options Options) error {
 	r := &reconciler{
 		Options: options, client: mgr.GetClient(), reporter: conditions.NewReporter(mgr),
-		applier: apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()},
-		keeper:  apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()},
+		applier: apply.OnHub(options.Watches.Client, options.Hub),
+		keeper:  apply.OnHub(options.Watches.Client, options.Hub),
 	}
 	r.holds = watch.NewHolds(options.Watches, r.waker.Wake, func(before, after *kube.Object) { composite.Redefine(options.Watches, before, after) })
 	return ctrl.NewControllerManagedBy(mgr).

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/catalog"
 	"hubsync.dev/hubsync/sync/apply"
@@ -76,7 +74,7 @@ func (s *serving) serve(ctx context.Context) (*catalog.Definition, error) {
 	// Claims that exist must be reported on and torn down, also while the definition is at fault.
 	if live := s.liveCRD(); live != nil {
 		state, notServed := composite.ReadCRD(live)
-		if notServed == nil || established(state) {
+		if notServed == nil || state.Established() {
 			entry.Served = state.Kind()
 		}
 		if err = cmp.Or(err, notServed); entry.Served.Empty() {
@@ -88,16 +86,6 @@ func (s *serving) serve(ctx context.Context) (*catalog.Definition, error) {
 	}
 	entry.Fault = problem.From(fault, v1alpha1.ReasonApplyFailed)
 	return entry, err
-}
-
-// established is true also of a CRD whose new short name is taken: it goes on under its former names.
-func established(state composite.Serving) bool {
-	for _, c := range state.Status.Conditions {
-		if c.Type == extv1.Established {
-			return c.Status == extv1.ConditionTrue
-		}
-	}
-	return false
 }
 
 // accepted returns the definition as it was when the API server last took its CRD, or nil.

@@ -69,7 +69,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	}
 	c := &controller{
 		Options: options, recorder: mgr.GetEventRecorder("hubsync"),
-		applier: apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()},
+		applier: apply.OnHub(options.Watches.Client, options.Hub),
 	}
 	c.task = work.NewTask("discovery", c.discover)
 	c.holds = watch.NewHolds(options.Watches, func(struct{}) { c.task.After(settle) }, func(_, _ *kube.Object) { c.task.After(settle) })

@@ -142,7 +142,7 @@ func Forgotten(fleet *members.Fleet, recorded v1alpha1.Decision, abandoned []str
 		return m != nil || slices.Contains(abandoned, name)
 	}
 	return m.Fault != nil && m.Fault.Reason == v1alpha1.ReasonDuplicateCluster && m.ClusterID() != "" &&
-		slices.ContainsFunc(slices.Concat(recorded.Named, recorded.Selected), func(other string) bool {
+		slices.ContainsFunc(recorded.Chosen(), func(other string) bool {
 			o := fleet.Get(other)
 			return other != name && o != nil && o.Ready() && o.ClusterID() == m.ClusterID()
 		})

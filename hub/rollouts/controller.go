@@ -67,7 +67,7 @@ const (
 
 // New returns the controller.
 func New(options Options) *Controller {
-	c := &Controller{Options: options, applier: apply.Applier{Client: options.Watches.Client, Hub: options.Hub, History: apply.NewHistory()}}
+	c := &Controller{Options: options, applier: apply.OnHub(options.Watches.Client, options.Hub)}
 	c.queue = work.NewQueue("rollout", 2, c.reconcile)
 	c.holds = watch.NewHolds(options.Watches, c.queue.Wake, nil)
 	options.Catalog.OnChange(c.wakeAll)

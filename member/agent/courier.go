@@ -55,7 +55,7 @@ const cachedParts = 256
 func newCourier(a *Agent, facts deliver.Facts, hub, member *watch.Cache, load *work.Load) *courier {
 	c := &courier{
 		Agent: a, facts: facts, namespace: v1alpha1.MemberNamespace(a.Name), load: load, hub: hub, parts: lru.New(cachedParts),
-		applier: apply.Applier{Client: a.Hub, Hub: a.HubName, History: apply.NewHistory()},
+		applier: apply.OnHub(a.Hub, a.HubName),
 	}
 	c.queue, c.answers = work.NewQueue("deliver", a.Workers, c.carry), work.NewQueue("answer", a.Workers, c.post)
 	c.heartbeat, c.holder = work.NewTask("heartbeat", c.beat), work.NewTask("hold", c.hold)

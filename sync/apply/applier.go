@@ -37,6 +37,11 @@ type Applier struct {
 	Load    *work.Load
 }
 
+// OnHub returns an applier for the hub's own cluster, with a history of its own.
+func OnHub(client *kube.Client, hub string) Applier {
+	return Applier{Client: client, Hub: hub, History: NewHistory()}
+}
+
 // Manager is the applier's field manager.
 func (a Applier) Manager() string {
 	if a.Role == "" {

@@ -1,6 +1,8 @@
 package composite
 
 import (
+	"slices"
+
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -32,17 +34,22 @@ func ReadCRD(crd *kube.Object) (Serving, error) {
 	if err != nil {
 		return serving, err
 	}
-	established := false
 	for _, c := range serving.Status.Conditions {
 		if c.Type == extv1.NamesAccepted && c.Status == extv1.ConditionFalse {
 			return serving, problem.New(v1alpha1.ReasonConflict, "the CRD %s is not served: %s; choose other names", crd.Name, c.Message)
 		}
-		established = established || (c.Type == extv1.Established && c.Status == extv1.ConditionTrue)
 	}
-	if !established {
+	if !serving.Established() {
 		return serving, problem.ErrPending
 	}
 	return serving, nil
+}
+
+// Established is true also of a CRD whose new short name is taken: it goes on under its former names.
+func (s Serving) Established() bool {
+	return slices.ContainsFunc(s.Status.Conditions, func(c extv1.CustomResourceDefinitionCondition) bool {
+		return c.Type == extv1.Established && c.Status == extv1.ConditionTrue
+	})
 }
 
 // Kind is the served kind, at its storage version.

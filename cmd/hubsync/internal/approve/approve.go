@@ -4,7 +4,6 @@ package approve
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -102,10 +101,8 @@ func choose(o *kube.Object, clusters []string) (approval, error) {
 		return approval{}, err
 	}
 	result := approval{Object: o.Ref().String(), Approved: []v1alpha1.HeldRemoval{}, More: len(status.HeldRemovals) >= v1alpha1.MaxReportedClusters}
-	var decision v1alpha1.Decision
-	_ = json.Unmarshal([]byte(o.Annotations[v1alpha1.AnnotationDecision]), &decision) // without one, no member is being left
 	// Leaving a member can go on to hold a protected object there. Approving that must not take back the leaving.
-	underWay := slices.Collect(maps.Values(decision.Leaving))
+	underWay := slices.Collect(maps.Values(subject.Decision(o).Leaving))
 	var ids, holding []string
 	for _, held := range status.HeldRemovals {
 		underWay, holding = append(underWay, held.ID), append(holding, held.Cluster)

@@ -57,7 +57,7 @@ func await(ctx context.Context, hub *subject.Hub, r *report, progress io.Writer)
 
 // observe takes an item's state from its object, which is nil if it has been deleted.
 func (it *item) observe(o *kube.Object, member string) {
-	if o == nil || !isOn(decisionOf(o), member) {
+	if o == nil || !isOn(o, member) {
 		it.State, it.Why = moved, ""
 		return
 	}

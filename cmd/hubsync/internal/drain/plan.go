@@ -3,7 +3,6 @@ package drain
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,15 +51,9 @@ type item struct {
 	ref manifest.Ref
 }
 
-func chosen(d v1alpha1.Decision) []string { return slices.Concat(d.Named, d.Selected) }
-
-func decisionOf(o *kube.Object) (d v1alpha1.Decision) {
-	_ = json.Unmarshal([]byte(o.Annotations[v1alpha1.AnnotationDecision]), &d) // one that has none is on no member
-	return d
-}
-
-func isOn(d v1alpha1.Decision, member string) bool {
-	return d.Leaving[member] != "" || slices.Contains(chosen(d), member)
+func isOn(o *kube.Object, member string) bool {
+	d := subject.Decision(o)
+	return d.Leaving[member] != "" || slices.Contains(d.Chosen(), member)
 }
 
 // plan asks the hub's own planner what it makes of the tainted member.
@@ -71,7 +64,7 @@ func plan(ctx context.Context, hub *subject.Hub, tainted *kube.Object) ([]*item,
 	if err != nil {
 		return nil, err
 	}
-	subjects := slices.DeleteFunc(future.Subjects, func(o *kube.Object) bool { return o.Deleting() || !isOn(decisionOf(o), tainted.Name) })
+	subjects := slices.DeleteFunc(future.Subjects, func(o *kube.Object) bool { return o.Deleting() || !isOn(o, tainted.Name) })
 	ids := make([]manifest.ID, len(subjects))
 	for i, o := range subjects {
 		ids[i] = o.ID()
@@ -95,9 +88,9 @@ func plan(ctx context.Context, hub *subject.Hub, tainted *kube.Object) ([]*item,
 func describe(f *claims.Forecast, member string) *item {
 	prospect, p := f.Members[member], f.Placement
 	tolerates := func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) }
-	switch stays := slices.Contains(chosen(f.Decision), member); {
+	switch stays := slices.Contains(f.Decision.Chosen(), member); {
 	case !stays && prospect.Bundle != nil:
-		to := slices.DeleteFunc(chosen(f.Decision), func(name string) bool { return slices.Contains(chosen(f.Recorded), name) })
+		to := slices.DeleteFunc(f.Decision.Chosen(), func(name string) bool { return slices.Contains(f.Recorded.Chosen(), name) })
 		return &item{State: moves, To: to}
 	case !stays && prospect.Why != nil && prospect.Why.Reason == v1alpha1.ReasonRemovalHeld:
 		return &item{State: held, Why: prospect.Why.Message}

@@ -4,6 +4,7 @@ package subject
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -215,6 +216,12 @@ func (h *Hub) Read(ctx context.Context, ref manifest.Ref) (*kube.Object, error) 
 // Status reads the status of a claim or template.
 func Status(o *kube.Object) (v1alpha1.SyncStatus, error) {
 	return kube.Status[v1alpha1.SyncStatus](o)
+}
+
+// Decision reads the recorded decision of a claim or template. One that has none is on no member.
+func Decision(o *kube.Object) (d v1alpha1.Decision) {
+	_ = json.Unmarshal([]byte(o.Annotations[v1alpha1.AnnotationDecision]), &d)
+	return d
 }
 
 // Args writes an object as the arguments that name it.
