@@ -19,6 +19,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/hub/conditions"
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/kube"
@@ -164,8 +165,6 @@ func (r *round) tell(ctx context.Context, source *kube.Object, err error) {
 	}
 	logr.FromContextOrDiscard(ctx).Info("A member cannot be discovered", "cause", message)
 	if source != nil {
-		apiVersion, kind := source.GVK.ToAPIVersionAndKind()
-		regarding := &corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: source.Namespace, Name: source.Name, UID: source.UID}
-		r.recorder.Eventf(regarding, nil, corev1.EventTypeWarning, fault.Reason, "Discover", "%s", fault.Message)
+		r.recorder.Eventf(conditions.Reference(source), nil, corev1.EventTypeWarning, fault.Reason, "Discover", "%s", fault.Message)
 	}
 }

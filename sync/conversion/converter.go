@@ -124,7 +124,7 @@ func (m *mapping) step(body map[string]any, kept []entry) (map[string]any, []ent
 
 	// The API server fills in defaults before the way back, and that must not count as an edit.
 	defaulted := runtime.DeepCopyJSON(out)
-	fillDefaults(defaulted, m.to.schema)
+	FillDefaults(defaulted, m.to.schema)
 	plain, _ := m.back.apply(out)
 	filled, _ := m.back.apply(defaulted)
 	d := differ{mapping: m.back}

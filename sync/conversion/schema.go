@@ -104,8 +104,8 @@ func fits(value any, schema *props) bool {
 	return value != nil && (&expr.Type{Kind: kind}).Fits(expr.Kind(schema.Type))
 }
 
-// fillDefaults gives a value, in place, the defaults of its schema.
-func fillDefaults(value any, schema *props) {
+// FillDefaults gives a value, in place, the defaults of its schema.
+func FillDefaults(value any, schema *extv1.JSONSchemaProps) {
 	if schema == nil {
 		return
 	}
@@ -119,11 +119,11 @@ func fillDefaults(value any, schema *props) {
 		}
 		for name, child := range v {
 			field, _ := fieldOf(schema, name)
-			fillDefaults(child, field)
+			FillDefaults(child, field)
 		}
 	case []any:
 		for _, item := range v {
-			fillDefaults(item, itemsOf(schema))
+			FillDefaults(item, itemsOf(schema))
 		}
 	}
 }

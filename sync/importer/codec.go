@@ -14,6 +14,7 @@ import (
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/fieldpath"
+	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
 )
 
@@ -146,20 +147,12 @@ func (s site) emit(kind string, meta metav1.ObjectMeta, spec any) {
 	if faults := validation.IsDNS1123Subdomain(meta.Name); len(faults) > 0 {
 		s.fail("%q cannot be the name of a %s: %s", meta.Name, kind, faults[0])
 	}
-	object, err := toMap(map[string]any{"apiVersion": v1alpha1.GroupVersion.String(), "kind": kind, "metadata": meta, "spec": spec})
+	object, err := kube.ToManifest(&map[string]any{"apiVersion": v1alpha1.GroupVersion.String(), "kind": kind, "metadata": meta, "spec": spec})
 	if err != nil {
 		s.fail("%v", err)
 		return
 	}
 	s.run.objects = append(s.run.objects, object)
-}
-
-func toMap(value any) (object map[string]any, err error) {
-	data, err := json.Marshal(value)
-	if err == nil {
-		err = kjson.UnmarshalCaseSensitivePreserveInts(data, &object)
-	}
-	return object, err
 }
 
 // raw encodes decoded JSON, which cannot fail. An empty map gives nil.

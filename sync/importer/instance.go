@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/kube"
 )
 
 // instance converts a claim or a composite.
@@ -30,7 +31,7 @@ func (r *run) instance(s site) {
 
 	r.claimSpec(s.at("spec"), spec, d)
 	meta.Namespace = s.ref.Namespace
-	metadata, err := toMap(meta)
+	metadata, err := kube.ToManifest(&meta)
 	if err != nil {
 		s.fail("%v", err)
 		return

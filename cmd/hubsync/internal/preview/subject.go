@@ -70,7 +70,7 @@ func (w *world) subject(d manifest.Document) (*subject, error) {
 	definition, isClaim := w.definitionOf(ref.GroupKind())
 	var err error
 	switch {
-	case ref.GroupVersionKind == v1alpha1.GroupVersion.WithKind("ClusterTemplate"):
+	case ref.GroupVersionKind == v1alpha1.ClusterTemplateKind:
 		var template v1alpha1.ClusterTemplate
 		err = decode(d.Object, &template, kjson.DisallowUnknownFields)
 		s.composite, s.types, s.blueprint = composite.FromClaim(w.hub, v1alpha1.TemplateInstanceKind, d.Object), &render.Types{}, template.Spec.Blueprint

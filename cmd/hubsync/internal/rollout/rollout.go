@@ -24,6 +24,7 @@ import (
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
 	"hubsync.dev/hubsync/sync/watch"
+	"hubsync.dev/hubsync/sync/work"
 )
 
 const (
@@ -146,7 +147,7 @@ type follower struct {
 	hub     *subject.Hub
 	ref     manifest.Ref
 	store   *watch.Store
-	changed chan struct{}
+	changed work.Signal
 }
 
 // open returns the Rollout of the source that args name, once that is about the source as it is now.
@@ -172,19 +173,13 @@ func open(ctx context.Context, cluster *cli.Cluster, args []string, create bool)
 		return nil, nil, err
 	}
 	key := v1alpha1.Source{Kind: ref.Kind, Name: ref.Name}
-	f := &follower{hub: hub, ref: manifest.Ref{GroupVersionKind: v1alpha1.RolloutKind, Name: key.RolloutName()}, changed: make(chan struct{}, 1)}
+	f := &follower{hub: hub, ref: manifest.Ref{GroupVersionKind: v1alpha1.RolloutKind, Name: key.RolloutName()}, changed: work.NewSignal()}
 	if source.Annotations[v1alpha1.AnnotationRollout] != "" {
 		if err := f.require(ctx, key, create); err != nil {
 			return nil, nil, err
 		}
 	}
-	poke := func() {
-		select {
-		case f.changed <- struct{}{}:
-		default:
-		}
-	}
-	f.store, _ = watch.NewCache(ctx, hub.Client).Subscribe(kube.Only(f.ref), watch.Handler{Changed: func(_, _ *kube.Object) { poke() }, State: poke})
+	f.store, _ = watch.NewCache(ctx, hub.Client).Subscribe(kube.Only(f.ref), watch.Handler{Changed: func(_, _ *kube.Object) { f.changed.Poke() }, State: f.changed.Poke})
 	r, err := f.soon(ctx, func(r *v1alpha1.Rollout) bool { return r.Progress.SourceGeneration >= source.Generation })
 	return f, r, err
 }

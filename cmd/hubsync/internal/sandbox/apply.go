@@ -4,12 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"hubsync.dev/hubsync/sync/conversion"
 )
 
 // apply merges with the API server's own field manager.
@@ -19,15 +22,13 @@ func (b *Box) apply(c call, live *object) (*object, error) {
 		return nil, err
 	}
 	gvk := applied.GroupVersionKind()
-	shape, err := b.schemaOf(c, gvk)
+	props, err := b.schemaOf(c, gvk)
 	if err != nil {
 		return nil, err
 	}
-	types := managedfields.NewDeducedTypeConverter()
-	if shape != nil {
-		if types, err = managedfields.NewTypeConverter(map[string]*spec.Schema{"object": shape}, true); err != nil {
-			return nil, err
-		}
+	types, err := typesOf(props, gvk)
+	if err != nil {
+		return nil, err
 	}
 	manager, err := managedfields.NewDefaultCRDFieldManager(types, plain{}, plain{}, plain{}, gvk, gvk.GroupVersion(), c.subresource, nil)
 	if err != nil {
@@ -50,12 +51,12 @@ func (b *Box) apply(c call, live *object) (*object, error) {
 	if err := utiljson.Unmarshal(data, &result.Object); err != nil {
 		return nil, err
 	}
-	fillDefaults(result.Object, shape)
+	conversion.FillDefaults(result.Object, props)
 	return result, nil
 }
 
 // schemaOf returns that of a custom resource, or nil.
-func (b *Box) schemaOf(c call, gvk schema.GroupVersionKind) (*spec.Schema, error) {
+func (b *Box) schemaOf(c call, gvk schema.GroupVersionKind) (*extv1.JSONSchemaProps, error) {
 	if c.Group == "" {
 		return nil, nil
 	}
@@ -71,47 +72,26 @@ func (b *Box) schemaOf(c call, gvk schema.GroupVersionKind) (*spec.Schema, error
 		return nil, err
 	}
 	for _, version := range crd.Spec.Versions {
-		if version.Name != gvk.Version || version.Schema == nil {
-			continue
+		if version.Name == gvk.Version && version.Schema != nil {
+			return version.Schema.OpenAPIV3Schema, nil
 		}
-		shape := &spec.Schema{}
-		data, err := json.Marshal(version.Schema.OpenAPIV3Schema)
-		if err := errors.Join(err, json.Unmarshal(data, shape)); err != nil {
-			return nil, err
-		}
-		shape.SetProperty("metadata", spec.Schema{})
-		shape.AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}})
-		return shape, nil
 	}
 	return nil, nil
 }
 
-func fillDefaults(value any, shape *spec.Schema) {
-	if shape == nil {
-		return
+// typesOf tells the field manager how a kind is merged. Without a schema that is deduced from each object.
+func typesOf(props *extv1.JSONSchemaProps, gvk schema.GroupVersionKind) (managedfields.TypeConverter, error) {
+	if props == nil {
+		return managedfields.NewDeducedTypeConverter(), nil
 	}
-	switch value := value.(type) {
-	case map[string]any:
-		for name, property := range shape.Properties {
-			if _, set := value[name]; !set && property.Default != nil {
-				var fresh any
-				data, _ := json.Marshal(property.Default) // it was read from JSON
-				_ = utiljson.Unmarshal(data, &fresh)
-				value[name] = fresh
-			}
-		}
-		for name, field := range value {
-			if property, known := shape.Properties[name]; known {
-				fillDefaults(field, &property)
-			} else if shape.AdditionalProperties != nil {
-				fillDefaults(field, shape.AdditionalProperties.Schema)
-			}
-		}
-	case []any:
-		for i := 0; i < len(value) && shape.Items != nil; i++ {
-			fillDefaults(value[i], shape.Items.Schema)
-		}
+	shape := &spec.Schema{}
+	data, err := json.Marshal(props)
+	if err := errors.Join(err, json.Unmarshal(data, shape)); err != nil {
+		return nil, err
 	}
+	shape.SetProperty("metadata", spec.Schema{})
+	shape.AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}})
+	return managedfields.NewTypeConverter(map[string]*spec.Schema{"object": shape}, true)
 }
 
 // plain is the scheme of objects that have one version and no defaults.

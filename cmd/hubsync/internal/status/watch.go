@@ -14,6 +14,7 @@ import (
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/problem"
 	"hubsync.dev/hubsync/sync/watch"
+	"hubsync.dev/hubsync/sync/work"
 )
 
 const (
@@ -24,17 +25,11 @@ const (
 )
 
 func (o *options) follow(ctx context.Context, hub *subject.Hub, out io.Writer) error {
-	changed := make(chan struct{}, 1)
-	wake := func(struct{}) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	holds := watch.NewHolds(watch.NewCache(ctx, hub.Client), wake, func(_, _ *kube.Object) { wake(struct{}{}) })
+	changed := work.NewSignal()
+	holds := watch.NewHolds(watch.NewCache(ctx, hub.Client), func(struct{}) { changed.Poke() }, func(_, _ *kube.Object) { changed.Poke() })
 	screen, kinds := screen{out: out, format: *o.format}, time.NewTicker(kindsInterval)
 	defer kinds.Stop()
-	go onResize(ctx, out, func() { wake(struct{}{}) })
+	go onResize(ctx, out, changed.Poke)
 	for {
 		selections, err := o.selections(ctx, hub)
 		if err != nil {
