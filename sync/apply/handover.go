@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -228,11 +229,7 @@ func withoutOwner(live *kube.Object, owner types.UID) []map[string]any {
 
 func dropOwnKeys(metadata map[string]any, field string) {
 	entries, _ := metadata[field].(map[string]any)
-	for key := range entries {
-		if strings.HasPrefix(key, v1alpha1.KeyPrefix) {
-			delete(entries, key)
-		}
-	}
+	maps.DeleteFunc(entries, func(key string, _ any) bool { return strings.HasPrefix(key, v1alpha1.KeyPrefix) })
 	if len(entries) == 0 {
 		delete(metadata, field)
 	}

@@ -5,6 +5,7 @@ package fieldpath
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -136,25 +137,12 @@ func (p Path) String() string {
 
 // HasWildcard reports whether any segment is a wildcard.
 func (p Path) HasWildcard() bool {
-	for _, s := range p {
-		if s.Kind == Wildcard {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p, func(s Segment) bool { return s.Kind == Wildcard })
 }
 
 // HasPrefix reports whether p is prefix, or lies below it.
 func (p Path) HasPrefix(prefix Path) bool {
-	if len(p) < len(prefix) {
-		return false
-	}
-	for i, s := range prefix {
-		if p[i] != s {
-			return false
-		}
-	}
-	return true
+	return len(p) >= len(prefix) && slices.Equal(p[:len(prefix)], prefix)
 }
 
 // Overlaps reports whether a write at one path can change what is read at the other.

@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -141,11 +142,7 @@ func (b *builder) resolve(w *wrapper, r referent, field string) *part {
 		s.note("taken to be another %s than the resource %s; if they are the same, use that resource in place of the observed one", r.Kind, unsure.Name)
 	}
 	metadata := map[string]any{"name": r.Name, "namespace": r.Namespace}
-	for key, value := range metadata {
-		if value == "" {
-			delete(metadata, key)
-		}
-	}
+	maps.DeleteFunc(metadata, func(_ string, value any) bool { return value == "" })
 	observer := &part{site: s, base: map[string]any{"apiVersion": r.APIVersion, "kind": r.Kind, "metadata": metadata}, Resource: v1alpha1.Resource{
 		Name:               unique("observed-"+strings.ToLower(r.Kind), func(name string) bool { return b.part(name) != nil }),
 		Patches:            slices.Concat(name.patches, namespace.patches),

@@ -2,11 +2,13 @@ package importer
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/fieldpath"
@@ -85,11 +87,7 @@ func (r *run) objectTemplate(leader *loose, group []*loose) {
 		}
 		b.addHubLinks(o)
 	}
-	for key := range leader.meta.Annotations {
-		if strings.HasPrefix(key, "crossplane.io/external-") {
-			delete(leader.meta.Annotations, key)
-		}
-	}
+	maps.DeleteFunc(leader.meta.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, "crossplane.io/external-") })
 	member := memberName(providerConfig(leader.wrapper.base))
 	if blueprint := b.blueprint(); len(r.problems) == problems && b.check(blueprint, render.Types{}) {
 		leader.site.note("placed on the member %s, after its ProviderConfig; change spec.placement if that cluster has another name", member)
@@ -143,7 +141,7 @@ func (b *builder) input(secret bool, ref v1alpha1.ObjectRef) string {
 		in.SecretRef, in.ConfigMapRef = &ref, nil
 	}
 	if i := slices.IndexFunc(b.inputs, func(other v1alpha1.Input) bool {
-		return secret && other.SecretRef != nil && *other.SecretRef == ref || !secret && other.ConfigMapRef != nil && *other.ConfigMapRef == ref
+		return ptr.Equal(other.SecretRef, in.SecretRef) && ptr.Equal(other.ConfigMapRef, in.ConfigMapRef)
 	}); i >= 0 {
 		return b.inputs[i].Name
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,15 +11,14 @@ import (
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
+	"hubsync.dev/hubsync/sync/render/expr"
 )
 
 // Ready says whether an object that exists is ready, and if not, what it waits for.
 // It calls live at most once, and only if the object's existence is not enough. The message holds no secret value.
 func (o *Object) Ready(live func() map[string]any) (ready bool, message string) {
 	const longest = 512
-	if message = o.whyUnready(sync.OnceValue(live), nil); len(message) > longest {
-		message = strings.ToValidUTF8(message[:longest], "") + "..."
-	}
+	message = expr.Shorten(o.whyUnready(sync.OnceValue(live), nil), longest)
 	return message == "", message
 }
 

@@ -130,12 +130,15 @@ func Compile(source string, declare Declarations) (*Expr, error) {
 
 // String returns the source, on one line and cut short.
 func (e *Expr) String() string {
-	const most = 120
-	text := strings.Join(strings.Fields(e.source), " ")
-	if len(text) > most {
-		text = strings.ToValidUTF8(text[:most], "") + "..."
+	return "${" + Shorten(strings.Join(strings.Fields(e.source), " "), 120) + "}"
+}
+
+// Shorten cuts the text of a message that has more than so many bytes.
+func Shorten(text string, most int) string {
+	if len(text) <= most {
+		return text
 	}
-	return "${" + text + "}"
+	return strings.ToValidUTF8(text[:most], "") + "..."
 }
 
 func (e *Expr) wrap(err error) error { return fmt.Errorf("%s: %w", e, err) }
@@ -206,7 +209,7 @@ func (e *Expr) explain(err error) error {
 	}
 	const most = 300
 	if message := err.Error(); len(message) > most {
-		err = errors.New(strings.ToValidUTF8(message[:most], "") + "...")
+		err = errors.New(Shorten(message, most))
 	}
 	return e.wrap(err)
 }

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/pflag"
@@ -46,10 +47,7 @@ func (c *Cluster) Namespace() string {
 	if namespace, _, err := c.loader().Namespace(); err == nil {
 		return namespace
 	}
-	if c.overrides.Context.Namespace != "" {
-		return c.overrides.Context.Namespace
-	}
-	return "default"
+	return cmp.Or(c.overrides.Context.Namespace, "default")
 }
 
 // ExitError ends the program with a code of its own. Err may be nil, to print nothing.
