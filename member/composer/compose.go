@@ -37,6 +37,10 @@ func (p *pass) compose(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(p.sweep(ctx, nil), err)
 	}
+	return p.composeBy(ctx, recipe)
+}
+
+func (p *pass) composeBy(ctx context.Context, recipe *recipe) error {
 	p.readsStatus = recipe.ReadsStatus()
 	if err := p.sweep(ctx, recipe.Kinds()); err != nil {
 		return err
@@ -53,6 +57,11 @@ func (p *pass) compose(ctx context.Context) error {
 	for r.outdated {
 		if out, err = recipe.Render(in); err != nil {
 			return renderError(err)
+		}
+		if p.previewed != nil {
+			if err := p.previewed(out.Objects); err != nil {
+				return err
+			}
 		}
 		if items, err = p.items(ctx, recipe, out); err != nil {
 			return err

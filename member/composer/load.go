@@ -154,7 +154,7 @@ func (p *pass) catchUp(ctx context.Context, ref manifest.Ref, wanted v1alpha1.Se
 func (p *pass) input(ctx context.Context, r *recipe) (render.Input, error) {
 	in := render.Input{Claim: p.binding.Claim, Cluster: p.binding.Cluster}
 	resolver := references.Resolver{
-		Applier: p.own, Store: p.store, NeedReady: !p.previous.begun(),
+		Applier: p.own, Store: p.store, NeedReady: p.previewed == nil && !p.previous.begun(),
 		Target: func(ref manifest.Ref) (*kube.Object, error) {
 			target, err := p.watches.Get(composite.Managed(ref.GroupVersionKind, p.Hub), "", ref.Name)
 			if p.loadUnwritten(ref.ID()) != nil {

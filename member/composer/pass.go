@@ -15,6 +15,7 @@ import (
 	"hubsync.dev/hubsync/sync/kube"
 	"hubsync.dev/hubsync/sync/manifest"
 	"hubsync.dev/hubsync/sync/problem"
+	"hubsync.dev/hubsync/sync/render"
 	"hubsync.dev/hubsync/sync/watch"
 )
 
@@ -32,6 +33,8 @@ type pass struct {
 	checked *checks
 	// own writes as hubsync, and delegate as the composition's service account.
 	own, delegate apply.Applier
+	// previewed is set in a preview, where it sees each rendering first and no reference waits for its target to be Ready.
+	previewed func([]*render.Object) error
 
 	previous  *status
 	inventory *inventory

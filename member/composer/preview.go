@@ -7,7 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/kube"
@@ -98,47 +97,14 @@ func (v *Preview) Compose(ctx context.Context, id manifest.ID) ([]Finding, error
 // compose is pass.compose for a member on which nothing ever turns ready: no resource waits for that.
 func (v *Preview) compose(ctx context.Context, p *pass) error {
 	recipe, err := p.recipe()
-	if err == nil {
-		err = p.sweep(ctx, recipe.Kinds())
-	}
 	if err != nil {
 		return err
 	}
-	// A composite that has begun does not wait for those that it refers to to be Ready.
-	previous, begun := p.previous, *p.previous
-	begun.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue}}
-	p.previous = &begun
-	in, err := p.input(ctx, recipe)
-	p.previous = previous
-	if err != nil {
-		return err
-	}
-	in.Live = observer{pass: p, ctx: ctx, recipe: recipe}
-	r := &round{pass: p, recipe: recipe, seen: map[manifest.ID]*kube.Object{}, behind: map[string]bool{}}
-	for {
-		out, err := recipe.Render(in)
-		if err != nil {
-			return renderError(err)
-		}
-		for _, o := range out.Objects {
+	p.previewed = func(objects []*render.Object) error {
+		for _, o := range objects {
 			o.Unready = ""
 		}
-		if err := v.rendered(out.Objects); err != nil {
-			return err
-		}
-		items, err := p.items(ctx, recipe, out)
-		if err == nil {
-			err = r.applyAll(ctx, items)
-		}
-		if err != nil {
-			return err
-		}
-		if !r.outdated {
-			r.observe(items, out)
-			if err := r.summarize(ctx, in, out); err != nil {
-				return err
-			}
-			return r.prune(ctx, out)
-		}
+		return v.rendered(objects)
 	}
+	return p.composeBy(ctx, recipe)
 }
