@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -138,4 +140,9 @@ type ObjectRef struct {
 	// Namespace of the object. Unset is hubsync-system.
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
+}
+
+// Allows reports whether the resource's managementPolicies include an action. Unset ones include all.
+func (r *Resource) Allows(action ManagementPolicy) bool {
+	return r.ManagementPolicies == nil || slices.Contains(r.ManagementPolicies, action) || slices.Contains(r.ManagementPolicies, PolicyAll)
 }

@@ -194,12 +194,10 @@ func (o observer) ConnectionDetails(object *render.Object) (map[string][]byte, e
 // publishedBy returns the Secret that an object's controller has written for it. A tenant may have chosen
 // its name, so it counts only if it names the object as its owner.
 func (o observer) publishedBy(live *kube.Object) (*kube.Object, error) {
-	doc, err := kube.Decode[struct {
-		Spec struct {
-			Ref v1alpha1.ObjectRef `json:"writeConnectionSecretToRef"`
-		} `json:"spec"`
+	spec, err := kube.Spec[struct {
+		Ref v1alpha1.ObjectRef `json:"writeConnectionSecretToRef"`
 	}](live)
-	ref := manifest.Ref{GroupVersionKind: manifest.SecretKind, Namespace: cmp.Or(doc.Spec.Ref.Namespace, live.Namespace), Name: doc.Spec.Ref.Name}
+	ref := manifest.Ref{GroupVersionKind: manifest.SecretKind, Namespace: cmp.Or(spec.Ref.Namespace, live.Namespace), Name: spec.Ref.Name}
 	if err != nil || ref.Name == "" || ref.Namespace == "" {
 		return nil, err
 	}

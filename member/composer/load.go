@@ -49,21 +49,19 @@ func (c *Composer) compile(o *kube.Object) (*recipe, error) {
 	type holder struct {
 		Content jsontext.Value `json:"content"`
 	}
-	doc, err := kube.Decode[struct {
-		Spec struct {
-			holder
-			Type    v1alpha1.TypeRef `json:"compositeTypeRef"`
-			Hubsync holder           `json:"hubsync"`
-		} `json:"spec"`
+	spec, err := kube.Spec[struct {
+		holder
+		Type    v1alpha1.TypeRef `json:"compositeTypeRef"`
+		Hubsync holder           `json:"hubsync"`
 	}](o)
 	if err != nil {
 		return nil, err
 	}
-	text := slices.Concat(doc.Spec.Content, doc.Spec.Hubsync.Content)
-	key := sha256.Sum256(append([]byte(doc.Spec.Type.APIVersion+" "), text...))
+	text := slices.Concat(spec.Content, spec.Hubsync.Content)
+	key := sha256.Sum256(append([]byte(spec.Type.APIVersion+" "), text...))
 	r, ok := byContent.Get(key)
 	if !ok {
-		if r, err = newRecipe(text, doc.Spec.Type); err != nil {
+		if r, err = newRecipe(text, spec.Type); err != nil {
 			return nil, problem.New(v1alpha1.ReasonInvalidComposition, "%s: %v", o.Ref(), err)
 		}
 		byContent.Add(key, r)

@@ -26,11 +26,8 @@ type policy struct {
 
 func policyOf(r *v1alpha1.Resource) policy {
 	stated := r.ManagementPolicies != nil
-	may := func(action v1alpha1.ManagementPolicy) bool {
-		return !stated || slices.Contains(r.ManagementPolicies, action) || slices.Contains(r.ManagementPolicies, v1alpha1.PolicyAll)
-	}
 	p := policy{
-		create: may(v1alpha1.PolicyCreate), update: may(v1alpha1.PolicyUpdate), delete: may(v1alpha1.PolicyDelete),
+		create: r.Allows(v1alpha1.PolicyCreate), update: r.Allows(v1alpha1.PolicyUpdate), delete: r.Allows(v1alpha1.PolicyDelete),
 		stated: stated, paused: stated && len(r.ManagementPolicies) == 0, protect: r.Protect,
 	}
 	// What may be updated and not created can only be someone else's.

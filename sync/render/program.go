@@ -80,12 +80,6 @@ func (r *resource) renders(kind schema.GroupKind) bool {
 
 func (r *resource) hasSecret() bool { return r.renders(manifest.SecretKind.GroupKind()) }
 
-// created says whether hubsync makes the objects that do not exist.
-func (r *resource) created() bool {
-	policies := r.ManagementPolicies
-	return policies == nil || slices.Contains(policies, v1alpha1.PolicyAll) || slices.Contains(policies, v1alpha1.PolicyCreate)
-}
-
 // Kinds lists every kind that the program can render, sorted.
 func (p *Program) Kinds() []schema.GroupVersionKind {
 	var kinds []schema.GroupVersionKind

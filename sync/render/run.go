@@ -157,12 +157,12 @@ func (r *run) resource(ref expr.Ref) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if live == nil && r.in.Assume != nil && res.created() {
+		if live == nil && r.in.Assume != nil && res.Allows(v1alpha1.PolicyCreate) {
 			live = r.in.Assume(o)
 		}
 		if live == nil {
 			err = &expr.WaitError{Reason: fmt.Sprintf("%s (%s) does not exist yet", ref, o.Ref)}
-			if !res.created() {
+			if !res.Allows(v1alpha1.PolicyCreate) {
 				err = &expr.AbsentError{Err: err}
 			}
 			return nil, err
