@@ -6,9 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/catalog"
@@ -56,13 +54,13 @@ func (p *planning) references() (*references, error) {
 	selected := map[string]string{}
 	var first error // the others are still followed, so that none is deleted under this claim
 	for _, r := range p.definition.Spec.References {
-		for _, use := range usesOf(r, content) {
+		for _, use := range composite.UsesOf(r, content) {
 			if len(found.bound) >= maxReferences {
 				p.unresolved = true
 				return nil, problem.New(v1alpha1.ReasonInvalid, "the claim has more than %d references", maxReferences)
 			}
 			if err := p.bind(found, use, content, selected); err != nil && first == nil {
-				first = fmt.Errorf("%s: %w", use.field, err)
+				first = fmt.Errorf("%s: %w", use.Field, err)
 			}
 		}
 	}
@@ -73,54 +71,18 @@ func (p *planning) references() (*references, error) {
 	return found, nil
 }
 
-// use is one place where a claim uses a reference.
-type use struct {
-	v1alpha1.Reference
-	field      fieldpath.Path
-	value      any
-	bySelector bool
-	// indexes are what the wildcards of its paths stand for.
-	indexes []fieldpath.Segment
-}
-
-// usesOf lists the uses of a reference. A name wins over a selector beside it.
-func usesOf(r v1alpha1.Reference, content map[string]any) []use {
-	var uses []use
-	for i, text := range []string{r.RefField, r.SelectorField} {
-		pattern, err := fieldpath.Parse(text)
-		if text == "" || err != nil {
-			continue // the definition is at fault, and says so
-		}
-		for _, field := range pattern.Expand(content) {
-			u := use{Reference: r, field: field, bySelector: i == 1}
-			for at, segment := range pattern {
-				if segment.Kind == fieldpath.Wildcard {
-					u.indexes = append(u.indexes, field[at])
-				}
-			}
-			if u.value, _ = field.Get(content); u.value != nil && !slices.ContainsFunc(uses, func(o use) bool { return slices.Equal(o.indexes, u.indexes) }) {
-				uses = append(uses, u)
-			}
-		}
-	}
-	return uses
-}
-
-func (p *planning) bind(found *references, u use, content map[string]any, selected map[string]string) error {
-	kind := referenceKind(p.definition, u.Reference)
+func (p *planning) bind(found *references, u composite.Use, content map[string]any, selected map[string]string) error {
+	kind := composite.ReferenceKind(p.definition.Spec.Group, u.Reference)
 	def := p.view.Definition(kind)
 	if def == nil || def.Served.GroupKind() != kind {
 		return problem.New(v1alpha1.ReasonUnresolvedReference, "the hub serves no claim kind %s; create its ClaimDefinition", kind)
 	}
-	bound := v1alpha1.BoundReference{Name: u.Name, FromFieldPath: u.FromFieldPath}
-	if len(u.indexes) > 0 {
-		bound.Name += fieldpath.Path(u.indexes).String()
-	}
+	bound := v1alpha1.BoundReference{Name: u.ID(), FromFieldPath: u.FromFieldPath}
 	target, err := p.target(def, u, p.recorded.References[bound.Name])
 	if err != nil {
 		return err
 	}
-	if u.bySelector {
+	if u.BySelector {
 		selected[bound.Name] = target.Name
 	}
 	if target.UID == p.UID {
@@ -132,14 +94,9 @@ func (p *planning) bind(found *references, u use, content map[string]any, select
 		return problem.New(v1alpha1.ReasonUnresolvedReference, "%s is not placed on any member yet; its status says why", bound.Claim)
 	}
 	if u.ToFieldPath != "" && p.definition.Schema != nil {
-		to, err := fieldpath.Parse(u.ToFieldPath)
+		to, err := u.To()
 		if err != nil {
 			return err
-		}
-		for at, indexes := 0, u.indexes; at < len(to) && len(indexes) > 0; at++ {
-			if to[at].Kind == fieldpath.Wildcard {
-				to[at], indexes = indexes[0], indexes[1:]
-			}
 		}
 		if bound.To, err = composite.Steps(p.definition.Schema, content, to); err != nil {
 			return problem.New(v1alpha1.ReasonInvalid, "%v", err)
@@ -151,16 +108,12 @@ func (p *planning) bind(found *references, u use, content map[string]any, select
 }
 
 // target finds and follows the claim of one use. A selector keeps the claim that it chose for as long as that matches.
-func (p *planning) target(def *catalog.Definition, u use, kept string) (*kube.Object, error) {
+func (p *planning) target(def *catalog.Definition, u composite.Use, kept string) (*kube.Object, error) {
 	selection := kube.Selection{GVK: def.Served}
-	fields, _ := u.value.(map[string]any)
-	if !u.bySelector {
-		name, isText := u.value.(string)
-		if !isText {
-			name, _ = fields["name"].(string)
-		}
-		if namespace, _ := fields["namespace"].(string); name == "" || (namespace != "" && namespace != p.Namespace) {
-			return nil, problem.New(v1alpha1.ReasonUnresolvedReference, "it must have the name of a %s in the claim's own namespace", def.Served.Kind)
+	if !u.BySelector {
+		name, err := u.Target(p.Namespace)
+		if err != nil {
+			return nil, err
 		}
 		target, err := p.watches.Get(selection, p.Namespace, name)
 		if err == nil && target == nil {
@@ -168,14 +121,9 @@ func (p *planning) target(def *catalog.Definition, u use, kept string) (*kube.Ob
 		}
 		return target, err
 	}
-	var given metav1.LabelSelector
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &given)
-	var selector labels.Selector
-	if err == nil {
-		selector, err = metav1.LabelSelectorAsSelector(&given)
-	}
+	selector, err := u.Selector()
 	if err != nil {
-		return nil, problem.New(v1alpha1.ReasonInvalid, "%v", err)
+		return nil, err
 	}
 	matches := func(o *kube.Object) bool {
 		return o != nil && o.Namespace == p.Namespace && o.UID != p.UID && selector.Matches(labels.Set(o.Labels))
@@ -214,7 +162,9 @@ func (c *Controller) referrers(o *kube.Object) []*kube.Object {
 func (p *planning) unplannedReferrers() []string {
 	var names []string
 	for _, def := range p.view.Definitions {
-		refers := func(r v1alpha1.Reference) bool { return referenceKind(def, r) == p.GVK.GroupKind() }
+		refers := func(r v1alpha1.Reference) bool {
+			return composite.ReferenceKind(def.Spec.Group, r) == p.GVK.GroupKind()
+		}
 		if def.Served.Empty() || !slices.ContainsFunc(def.Spec.References, refers) {
 			continue
 		}

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/catalog"
 	"hubsync.dev/hubsync/sync/composite"
@@ -78,14 +76,6 @@ func records(d v1alpha1.Decision, member string) bool {
 }
 
 // referenceKind returns the claim kind that a reference of def names.
-func referenceKind(def *catalog.Definition, r v1alpha1.Reference) schema.GroupKind {
-	kind := schema.ParseGroupKind(r.Kind)
-	if kind.Group == "" {
-		kind.Group = def.Spec.Group
-	}
-	return kind
-}
-
 // statusOf reads hubsync's part of a status. One that cannot be read is replaced.
 func statusOf(o *kube.Object) v1alpha1.SyncStatus {
 	status, _ := kube.Status[v1alpha1.SyncStatus](o)

@@ -96,3 +96,24 @@ func TestBadInput(t *testing.T) {
 		})
 	}
 }
+
+func TestReferencesAsOnTheHub(t *testing.T) {
+	const files = `{apiVersion: hubsync.dev/v1alpha1, kind: ClaimDefinition, metadata: {name: xapps.example.org}, spec: {
+  group: example.org, names: {kind: XApp, plural: xapps}, claimNames: {kind: App, plural: apps},
+  references: [{name: backends, kind: Backend, refField: "spec.to[*].ref", selectorField: "spec.to[*].selector", fromFieldPath: status.host, toFieldPath: "spec.to[*].host"}],
+  versions: [{name: v1, served: true, referenceable: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {
+    to: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [id], items: {type: object, required: [id], properties: {
+      id: {type: string}, ref: {type: string}, host: {type: string}, selector: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}}}}}]}}
+---
+{apiVersion: example.org/v1, kind: Backend, metadata: {name: a, namespace: team-a, labels: {tier: test}}, status: {host: first}}
+---
+{apiVersion: example.org/v1, kind: Backend, metadata: {name: b, namespace: team-a, labels: {tier: live}}, status: {host: second}}
+---
+`
+	got, err := execute(t, "-f -", files+
+		composition(`resources: [{name: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {hosts: "${spec.to.map(t, t.host).join(' ')}"}}}]`)+
+		claim(`to: [{id: named, ref: a}, {id: selected, selector: {matchExpressions: [{key: tier, operator: NotIn, values: [test]}]}}]`))
+	if err != nil || !strings.Contains(got, "hosts: first second") {
+		t.Errorf("%v\n%s", err, got)
+	}
+}
