@@ -18,6 +18,7 @@ import (
 	"hubsync.dev/hubsync/cmd/hubsync/internal/drain"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/imports"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/install"
+	"hubsync.dev/hubsync/cmd/hubsync/internal/output"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/preview"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/rollout"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/serve"
@@ -36,7 +37,7 @@ func main() {
 	exit := cli.ExitError{Code: 1, Err: err}
 	errors.As(err, &exit)
 	if exit.Err != nil {
-		fmt.Fprintln(os.Stderr, "hubsync:", exit.Err)
+		fmt.Fprintln(os.Stderr, "hubsync:", output.SafeLines(exit.Err.Error()))
 	}
 	os.Exit(exit.Code)
 }

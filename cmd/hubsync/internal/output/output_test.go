@@ -36,3 +36,9 @@ func TestColourTakesNoRoomInATable(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestSafeLinesKeepsOnlyLayout(t *testing.T) {
+	if got, want := SafeLines(hostile+"\n\tnext"), "a\\x1b[2J\\r\n\\u009b\\u202e\\x7fé\n\tnext"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

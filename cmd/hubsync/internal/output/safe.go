@@ -3,6 +3,7 @@ package output
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -29,6 +30,13 @@ func Safe(text string) string {
 	}
 	return safe.String()
 }
+
+// SafeLines is Safe for a text whose line breaks and tabs are ours.
+func SafeLines(text string) string {
+	return notLayout.ReplaceAllStringFunc(text, Safe)
+}
+
+var notLayout = regexp.MustCompile(`[^\n\t]+`)
 
 // escapeJSON escapes the unsafe characters that an encoder leaves in strings.
 func escapeJSON(data []byte) []byte {
