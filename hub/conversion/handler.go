@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -80,10 +81,10 @@ func (h *handler) converter(ctx context.Context, name, path string) (*conversion
 		return nil, unknown
 	}
 	crd, err := h.client.GetMetadata(ctx, manifest.Ref{GroupVersionKind: manifest.CRDKind, Name: name})
-	if err != nil {
-		return nil, fmt.Errorf("read the CRD %s: %w", name, err)
-	} else if crd == nil {
+	if apierrors.IsNotFound(err) {
 		return nil, unknown
+	} else if err != nil {
+		return nil, fmt.Errorf("read the CRD %s: %w", name, err)
 	}
 	spec, ok := conversion.Recorded(crd.Annotations)
 	if !ok || pathOf(spec) != path {

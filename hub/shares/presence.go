@@ -44,7 +44,7 @@ func (p *presence) run(ctx context.Context) error {
 		p.failing = err != nil
 		return false, nil
 	})
-	if ctx.Err() != nil {
+	if wait.Interrupted(err) {
 		return nil
 	}
 	return err
