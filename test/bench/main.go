@@ -34,6 +34,8 @@ const (
 	simulated = "simulated"
 )
 
+var optionalPhases = []string{"update", "change", "drift", "recompose", "commands", "restart", "delete"}
+
 func main() {
 	var s shape
 	flag.IntVar(&s.claims, "claims", 200, "number of claims")
@@ -42,11 +44,11 @@ func main() {
 	flag.IntVar(&s.unrelated, "unrelated", 0, "objects of the claims' kinds to put on the first member beforehand")
 	flag.StringVar(&s.binary, "hubsync", "bin/hubsync", "the binary")
 	name := flag.String("workload", "five", "what a claim makes: "+strings.Join(slices.Sorted(maps.Keys(workloads)), ", "))
-	skip := flag.String("skip", "", "phases to leave out: update, change, drift, recompose, commands, restart, delete")
+	skip := flag.String("skip", "", "phases to leave out: "+strings.Join(optionalPhases, ", "))
 	systems := flag.String("systems", "floor,push,agent", "what to run: floor, push, agent, simulated")
 	repeat := flag.Int("repeat", 3, "runs of each; the table has their median")
 	flag.Parse()
-	s.workload, s.skip = workloads[*name], strings.Split(*skip, ",")
+	s.workload, s.skip = workloads[*name], strings.FieldsFunc(*skip, func(r rune) bool { return r == ',' })
 	if err := bench(s, *name, strings.Split(*systems, ","), *repeat); err != nil {
 		log.Fatal(err)
 	}
@@ -60,6 +62,10 @@ func bench(s shape, name string, systems []string, repeat int) error {
 		return errors.New("-claims must be at least 1, and -fanout from 1 to -members")
 	case slices.ContainsFunc(systems, func(s string) bool { return !slices.Contains([]string{floor, push, agent, simulated}, s) }):
 		return errors.New("-systems has an unknown one; -help lists them")
+	case slices.ContainsFunc(s.skip, func(phase string) bool { return !slices.Contains(optionalPhases, phase) }):
+		return errors.New("-skip has a phase that cannot be left out; -help lists those that can")
+	case slices.Contains(systems, simulated):
+		s.fanout = s.members
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
