@@ -117,7 +117,7 @@ func isNewDeployment(o *kube.Object) bool {
 const statusInterval = 40 * time.Millisecond
 
 // runDeployments stands in for the controller of Deployments: it makes each available, and then keeps their status busy.
-func (c *cluster) runDeployments(ctx context.Context) {
+func (w *world) runDeployments(ctx context.Context, c *cluster) {
 	report := func(o *kube.Object) {
 		_, _ = merge(ctx, c, o.Ref(), "status", object{"status": object{ // it may have been deleted
 			"observedGeneration": o.Generation, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
@@ -133,7 +133,7 @@ func (c *cluster) runDeployments(ctx context.Context) {
 		}
 	}})
 	for tick := time.Tick(statusInterval); ctx.Err() == nil; <-tick {
-		if all := store.List(); len(all) > 0 {
+		if all := store.List(); len(all) > 0 && !w.settling.Load() {
 			report(all[0])
 		}
 	}

@@ -62,6 +62,8 @@ func (c *cluster) writes(ctx context.Context) (sum float64, err error) {
 // settle waits for two seconds in which hubsync's processes are nearly idle, so that no phase pays for the last one's status writes.
 func (w *world) settle(ctx context.Context) {
 	const idleTicks = 12 // of 100 a second
+	w.settling.Store(true)
+	defer w.settling.Store(false)
 	ticks := func() (sum int64) {
 		for _, c := range append([]*cluster{w.hub}, w.fleet...) {
 			if c.process != nil {

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -42,6 +43,8 @@ type world struct {
 	// suffix is what the Composition adds to each parameter.
 	suffix string
 	record func(row string, value float64)
+	// settling is true between phases, when the Deployments' status rests.
+	settling atomic.Bool
 
 	// changed is closed, and replaced, when a watch has shown something.
 	mu      sync.Mutex
@@ -62,7 +65,7 @@ func (w *world) start(ctx context.Context) (err error) {
 			w.watch(member, ref.GroupVersionKind, namespace)
 		}
 		if member.stores[deploymentKind] != nil {
-			go member.runDeployments(ctx)
+			go w.runDeployments(ctx, member)
 		}
 	}
 	if err := w.addUnrelated(ctx); err != nil {
