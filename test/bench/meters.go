@@ -35,6 +35,18 @@ func (w *world) writes(ctx context.Context) (sum float64, err error) {
 	return sum, nil
 }
 
+// lastWrite waits until writes have stopped, and counts them. Statuses that have given way take too little CPU for settle to see.
+func (w *world) lastWrite(ctx context.Context) (float64, error) {
+	for last := -1.0; ; {
+		w.settle(ctx)
+		sum, err := w.writes(ctx)
+		if err != nil || sum == last {
+			return sum, err
+		}
+		last = sum
+	}
+}
+
 func (c *cluster) writes(ctx context.Context) (sum float64, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.client.Host()+"/metrics", nil)
 	if err != nil {

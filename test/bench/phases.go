@@ -182,12 +182,11 @@ func (w *world) recompose(ctx context.Context, claims []*claim) (float64, error)
 // restart kills the hub, changes a claim while the next one starts, and counts the writes beyond those that the change needs.
 func (w *world) restart(ctx context.Context, c *claim) (float64, error) {
 	cost := func(do action) (seconds, writes float64, err error) {
-		before, err := w.writes(ctx)
+		before, err := w.lastWrite(ctx)
 		if err == nil {
 			seconds, err = w.bulk(ctx, []*claim{c}, do, w.delivered)
 		}
-		w.settle(ctx)
-		after, countErr := w.writes(ctx)
+		after, countErr := w.lastWrite(ctx)
 		return seconds, after - before, errors.Join(err, countErr)
 	}
 	_, needed, err := cost(w.change)
