@@ -75,7 +75,6 @@ func records(d v1alpha1.Decision, member string) bool {
 	return leaving || slices.Contains(d.Named, member) || slices.Contains(d.Selected, member)
 }
 
-// referenceKind returns the claim kind that a reference of def names.
 // statusOf reads hubsync's part of a status. One that cannot be read is replaced.
 func statusOf(o *kube.Object) v1alpha1.SyncStatus {
 	status, _ := kube.Status[v1alpha1.SyncStatus](o)

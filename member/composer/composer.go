@@ -31,7 +31,7 @@ type Composer struct {
 	Options
 	cache   *watch.Cache
 	history *apply.History
-	// recipes spares reading a revision again. Its key is a recipeVersion.
+	// recipes spares reading a revision again. Its key is a specVersion.
 	recipes *lru.Cache
 	// secretVersions holds each v1alpha1.SecretVersion that the watch on Secrets is known to have reached.
 	secretVersions *lru.Cache
@@ -57,8 +57,8 @@ type checks struct {
 	swept bool
 
 	mu sync.Mutex
-	// confirmed is the last digest whose composite was read from the API server.
-	confirmed string
+	// confirmed is the last spec that was read from the API server.
+	confirmed specVersion
 }
 
 // New returns the composer for the member that cache watches.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,6 +16,7 @@ import (
 	"hubsync.dev/hubsync/sync/apply"
 	"hubsync.dev/hubsync/sync/composite"
 	"hubsync.dev/hubsync/sync/manifest"
+	"hubsync.dev/hubsync/sync/problem"
 	"hubsync.dev/hubsync/sync/work"
 )
 
@@ -112,26 +114,42 @@ func (inv *inventory) sweepable() bool {
 // without living to record it. current lists the kinds that are still rendered.
 func (p *pass) sweep(ctx context.Context, current []schema.GroupVersionKind) error {
 	kinds := slices.Clone(current)
-	// Once a status has echoed this digest, former kinds have been swept and need no watch. But while an earlier composer
-	// ran, an edit may have been composed and undone with no status between.
-	if !p.checked.swept || p.live.Deleting() || p.doc.Status.Hubsync.Digest != p.live.Digest() {
-		for _, text := range p.binding.Kinds {
-			if gvk, err := manifest.DecodeKind(text); err == nil && !slices.Contains(kinds, gvk) {
-				kinds, p.sweptFormer = append(kinds, gvk), true
-			}
-		}
-	}
 	if p.binding.Connection && !slices.Contains(kinds, manifest.SecretKind) {
 		kinds = append(kinds, manifest.SecretKind)
 	}
-	var first error
-	for _, gvk := range kinds {
-		first = cmp.Or(first, p.sweepKind(ctx, gvk)) // all are called, so that their watches start together
+	err := p.sweepKinds(ctx, kinds)
+	// Once a status has echoed this digest, former kinds have been swept and need no watch.
+	needed := p.live.Deleting() || p.doc.Status.Hubsync.Digest != p.live.Digest()
+	if !needed && p.checked.swept {
+		return err
 	}
-	if first == nil && !p.checked.swept {
+	var former []schema.GroupVersionKind
+	for _, text := range p.binding.Kinds {
+		if gvk, err := manifest.DecodeKind(text); err == nil && !slices.Contains(kinds, gvk) {
+			former, p.sweptFormer = append(former, gvk), true
+		}
+	}
+	// But while an earlier composer ran, an edit may have been composed and undone with no status between.
+	// So each composer sweeps them once, and holds nothing up for that.
+	switch formerErr := p.sweepKinds(ctx, former); {
+	case needed:
+		p.checked.swept = formerErr == nil
+		return cmp.Or(err, formerErr)
+	case formerErr != nil:
+		p.retry = problem.Sooner(p.retry, sweepRetry)
+	default:
 		if p.checked.swept = true; p.sweptFormer {
 			p.queue.Add(p.live.ID(), work.Background) // the next pass lets go of their watches
 		}
+	}
+	return err
+}
+
+const sweepRetry = time.Minute
+
+func (p *pass) sweepKinds(ctx context.Context, kinds []schema.GroupVersionKind) (first error) {
+	for _, gvk := range kinds {
+		first = cmp.Or(first, p.sweepKind(ctx, gvk)) // all are called, so that their watches start together
 	}
 	return first
 }

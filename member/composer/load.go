@@ -35,14 +35,17 @@ const cachedRecipes = 512
 // byContent is shared by all members. Its key is a hash of what was compiled, so that no member can affect another.
 var byContent = lru.New(cachedRecipes)
 
-type recipeVersion struct {
+// specVersion names one state of an object's spec.
+type specVersion struct {
 	uid        string
 	generation int64
 }
 
+func specOf(o *kube.Object) specVersion { return specVersion{string(o.UID), o.Generation} }
+
 // compile returns the recipe in a revision or a template's instance.
 func (c *Composer) compile(o *kube.Object) (*recipe, error) {
-	version := recipeVersion{string(o.UID), o.Generation}
+	version := specOf(o)
 	if r, ok := c.recipes.Get(version); ok {
 		return r.(*recipe), nil
 	}

@@ -2,9 +2,11 @@ package composer
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"hubsync.dev/hubsync/sync/apply"
+	"hubsync.dev/hubsync/sync/problem"
 	"hubsync.dev/hubsync/sync/render"
 )
 
@@ -36,16 +38,18 @@ func (r *round) mayWant(e entry, out *render.Output) bool {
 		(e.resource == "" && slices.ContainsFunc(out.Undecided, renders))
 }
 
-// confirm reads the composite again, once for each intent that has something deleted. Just after its CRD has changed a watch
+// confirm reads the composite again, once for each spec that has something deleted. Just after its CRD has changed a watch
 // shows it without the new fields, and a composer that did not write that CRD may not have heard of the change yet.
 func (p *pass) confirm(ctx context.Context) error {
 	p.checked.mu.Lock()
 	defer p.checked.mu.Unlock()
-	if p.checked.confirmed == p.live.Digest() {
+	if p.checked.confirmed == specOf(p.live) {
 		return nil
 	}
-	if p.store.Err() != nil {
+	if err := p.store.Err(); errors.Is(err, problem.ErrPending) {
 		return apply.ErrStale // it is being filled again
+	} else if err != nil {
+		return apply.Explain(p.live.Ref(), err)
 	}
 	current, err := p.cache.Client.Get(ctx, p.live.Ref())
 	switch {
@@ -57,6 +61,6 @@ func (p *pass) confirm(ctx context.Context) error {
 		p.cache.Redefined(p.live.GVK.GroupKind())
 		return apply.ErrStale
 	}
-	p.checked.confirmed = p.live.Digest()
+	p.checked.confirmed = specOf(p.live)
 	return nil
 }

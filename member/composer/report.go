@@ -31,14 +31,15 @@ func (c *Composer) report(p *pass) {
 			s.due = time.Now()
 		}
 		feedsBack := p.readsStatus && !s.sameFields(stored)
-		if !feedsBack && p.mayDraft(s, stored) {
+		drafted := !feedsBack && p.mayDraft(s, stored)
+		if s.draft = p.previous.draft; drafted { // the hub must not go back from a draft to the older status that is stored
 			s.draft = s.summary()
 		}
 		c.unwritten.Store(id, s)
 		switch {
 		case feedsBack, p.binding.Depth > 0, c.holds.Followed(composite.Managed(p.live.GVK, c.Hub), "", id.Name):
 			c.prompt.Wake(id)
-		case s.draft == nil:
+		case !drafted:
 			c.reports.Wake(id)
 		default:
 			c.records.Wake(id)

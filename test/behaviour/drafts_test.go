@@ -92,3 +92,29 @@ func TestEditUndoneWithNoStatusLeaksNothing(t *testing.T) {
 		s.A.WaitGone(role)
 	})
 }
+
+func TestBrokenFormerKindHoldsNothingUp(t *testing.T) {
+	stage.Alone(t, func(s *Scenario) {
+		const role = "rbac.authorization.k8s.io/v1/Role/$NS/former"
+		s.Compose(oneMap + "- {name: former, template: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: former}}}")
+		s.Claim("p: {a: one}")
+		s.A.Wait(role)
+		s.Compose(oneMap)
+		s.A.WaitGone(role)
+		s.A.Wait(s.Composite(Claim), Ready, `self.status.hubsync.digest == self.metadata.annotations["hubsync.dev/digest"]`)
+
+		s.Hub.Kill()
+		s.A.Kill()
+		s.A.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/roles") {
+				http.Error(w, "refused", http.StatusForbidden)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+		s.A.Patch(ConfigMap("it"), "data: {a: drifted}")
+		s.Revive()
+		s.A.Wait(ConfigMap("it"), `self.data.a == "one"`)
+		s.Hub.Holds(Claim, Ready)
+	})
+}

@@ -22,7 +22,7 @@ func TestClaimLifecycle(t *testing.T) {
 			`self.status.placedClusters == 2 && self.status.readyClusters == 2 && !has(self.status.s)`,
 			`self.status.clusters.map(c, c.name) == ["$A", "$B"]`, `self.status.clusters.all(c, c.ready && c.revision.startsWith("$NS-"))`)
 		for _, member := range []View{s.A, s.B} {
-			composite := member.Is(s.Composite(Claim), Ready, `self.status.hubsync.inventory.size() == 1`)
+			composite := member.Wait(s.Composite(Claim), Ready, `self.status.hubsync.inventory.size() == 1`)
 			o := member.Is(ConfigMap("it"), `self.data == {"colour": "red"}`, `!self.metadata.annotations.exists(k, k.contains("last-applied"))`)
 			if owner := metav1.GetControllerOf(&o.ObjectMeta); owner == nil || owner.UID != composite.UID {
 				s.T.Errorf("the ConfigMap's controller is %v, not its composite", owner)

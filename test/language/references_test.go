@@ -112,7 +112,7 @@ resources:
 		s.Hub.Wait(router, Ready)
 		s.A.Is(ConfigMap("router"), `self.data.routes == "host-a:1 given:2 host-b:3"`)
 
-		composite := s.A.Ref(s.Composite(router))
+		composite := s.A.Wait(s.Composite(router), Ready).Ref() // under load its status is written after the claim's
 		const path = "/xrouters/"
 		writesNothing(s, "$NS.example.org/v1"+path, func() {
 			Must(s.T, s.A.ApplyAs("controller", "{apiVersion: $NS.example.org/v1, kind: XRouter, metadata: {name: "+composite.Name+"}, spec: {backends: [{name: a, zone: theirs}]}}"))

@@ -189,6 +189,7 @@ resources:
 			}
 			return nil
 		})
+		s.A.Wait(s.Composite(Claim), Ready)
 		s.A.Holds(s.Composite(Claim), Ready)
 	})
 }

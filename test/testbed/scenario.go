@@ -154,6 +154,13 @@ func (s *Scenario) Expand(text string) string { return s.Hub.expand(text) }
 func (s *Scenario) Recover() {
 	for _, c := range []*Cluster{s.Hub.Cluster, s.A.Cluster, s.B.Cluster} {
 		c.Proxy.Intercept(nil)
+	}
+	s.Revive()
+}
+
+// Revive only starts the processes.
+func (s *Scenario) Revive() {
+	for _, c := range []*Cluster{s.Hub.Cluster, s.A.Cluster, s.B.Cluster} {
 		switch p := c.Process(); {
 		case p == nil || p.Err() == nil:
 		case c == s.Hub.Cluster:
