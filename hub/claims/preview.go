@@ -3,6 +3,7 @@ package claims
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"k8s.io/client-go/tools/events"
@@ -86,7 +87,10 @@ func (v *Preview) Plan(ctx context.Context, id manifest.ID) (*Forecast, error) {
 		next: &intention{uid: o.UID, generation: o.Generation, fleet: v.fleet, composite: s.composite.ID(), targets: map[string]*target{}},
 	}
 	defer p.watches.Keep()
-	if err := p.sync(ctx); err != nil {
+	if err := p.sync(ctx); errors.Is(err, errRefreshing) { // which this catalog never does
+		changed := problem.New(v1alpha1.ReasonPending, "it has changed while the hub was being read; try again")
+		return &Forecast{Decision: s.recorded, Recorded: s.recorded, Fault: changed}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	p.answerFromStatus(c.publish(id, p.next))

@@ -207,3 +207,20 @@ func FuzzReplies(f *testing.F) {
 		}
 	})
 }
+
+func TestListWaitsOutAServerThatIsFillingItsCache(t *testing.T) {
+	var lists atomic.Int64
+	client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/api/v1":
+			text(coreKinds)(w, r)
+		case lists.Add(1) <= 2:
+			http.Error(w, "storage is (re)initializing", http.StatusTooManyRequests)
+		default:
+			text(`{"items":[{"metadata":{"name":"a"}}]}`)(w, r)
+		}
+	})
+	if objects, _, err := client.List(t.Context(), Only(secretRef)); err != nil || len(objects) != 1 || lists.Load() != 3 {
+		t.Errorf("%d objects after %d requests: %v", len(objects), lists.Load(), err)
+	}
+}

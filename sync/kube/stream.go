@@ -18,7 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/util/retry"
 
 	"hubsync.dev/hubsync/sync/manifest"
 )
@@ -65,6 +67,9 @@ func Only(ref manifest.Ref) Selection {
 	return Selection{GVK: ref.GroupVersionKind, Namespace: ref.Namespace, Name: ref.Name}
 }
 
+// whileBusy lasts 3 seconds. A server answers 429 until it has filled its cache of a kind that is new or has changed.
+var whileBusy = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 6}
+
 // stream opens a request about a selection, and hands its JSON to read, which calls next before each object.
 func (c *Client) stream(ctx context.Context, s Selection, query url.Values, timeout time.Duration, read func(dec *jsontext.Decoder, next func()) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -79,7 +84,11 @@ func (c *Client) stream(ctx context.Context, s Selection, query url.Values, time
 	if s.Name != "" {
 		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", s.Name).String())
 	}
-	body, err := c.As(s.User).open(ctx, path, request{method: http.MethodGet, query: query})
+	var body io.ReadCloser
+	err = retry.OnError(whileBusy, apierrors.IsTooManyRequests, func() (err error) {
+		body, err = c.As(s.User).open(ctx, path, request{method: http.MethodGet, query: query})
+		return err
+	})
 	if err != nil {
 		return c.explain(s.GVK, err)
 	}

@@ -42,7 +42,7 @@ func TestStatusAndTreeLeadATenantToTheCause(t *testing.T) {
 		}
 		shows(s, exits(s, 0, deeper...), "✓ fine: ServiceAccount $NS/fine", "<- first cause")
 		shows(s, exits(s, 1, "tree", "thing/other", user), "Thing $NS/other does not exist")
-		shows(s, exits(s, 1, "tree", "pod/it", user), "the hub has: clustertemplate, thing")
+		shows(s, exits(s, 1, "tree", "pod/it", user), "the hub has: clustertemplate, ", ", thing")
 
 		shows(s, exits(s, 0, "__complete", "tree", user, "th"), "thing/", "not clustertemplate")
 		shows(s, exits(s, 0, "__complete", "approve", user, "thing/"), "thing/it")

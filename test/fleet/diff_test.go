@@ -2,7 +2,9 @@ package fleet
 
 import (
 	"encoding/base64"
+	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -137,4 +139,26 @@ spec:
 		shows(s, exits(s, 1, "diff", "--rendered", "-f", foreign), "add Gadget $NS/gadget")
 		shows(s, exits(s, 2, live(s, "diff", "-f", foreign)...), "UnknownKind")
 	})
+}
+
+// Templates are listed twice: for their revisions, and then, in pages, to be planned.
+func TestDiffWhileSomeoneMakesATemplate(t *testing.T) {
+	s := stage.Scenario(t, v1alpha1.ModePush)
+	defer s.Recover()
+	s.Compose(settings)
+	meddle := sync.OnceValue(func() error {
+		return s.Hub.TryApply("{apiVersion: hubsync.dev/v1alpha1, kind: ClusterTemplate, metadata: {name: $NS}, spec: {placement: {clusterNames: [$A]}}}")
+	})
+	s.Hub.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/clustertemplates") && r.URL.Query().Has("continue") {
+			_ = meddle() // it is checked below
+		}
+		next.ServeHTTP(w, r)
+	})
+	out := exits(s, 1, "diff", "--kubeconfig="+s.Hub.Proxy.Kubeconfig, "--timeout=1m", "-f", claimFile(s, "it", "placement: {clusterNames: [$A]}"))
+	shows(s, out, "add ConfigMap $NS/it", "not ClusterTemplate")
+	s.Hub.Is(Template)
+	Must(t, meddle())
+	s.Hub.Delete(Template)
+	s.Hub.WaitGone(Template)
 }

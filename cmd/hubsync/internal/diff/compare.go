@@ -68,7 +68,8 @@ func (o *options) compare(ctx context.Context, hub *subject.Hub, edits []edit) (
 	jobs, notes := map[string][]*job{}, map[manifest.ID][]note{}
 	for _, id := range ids {
 		inFiles := slices.ContainsFunc(edited, func(o *kube.Object) bool { return o.ID() == id })
-		if was, is := before[id], after[id]; is != nil {
+		// One that has come since the hub was first read is no effect of the files.
+		if was, is := before[id], after[id]; is != nil && (was != nil || inFiles) {
 			notes[id] = o.plan(jobs, id, was, is, inFiles)
 		} else if inFiles {
 			notes[id] = []note{{Reason: v1alpha1.ReasonDeleting, Message: "it is being deleted, so no edit reaches a member"}}

@@ -44,7 +44,7 @@ type Hub struct {
 	preview *claims.Preview
 }
 
-// Frozen is a hub that stays as it is first read. The planner would wait for ever for a catalog that is behind its templates.
+// Frozen is a hub that stays as it is first read.
 type Frozen struct{ *subject.Hub }
 
 // Freeze makes no request yet.
