@@ -58,6 +58,7 @@ linters:
           deny:
             - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test on a real API server (deploy/local)}
             - {pkg: k8s.io/client-go/kubernetes/fake, desc: test on a real API server (deploy/local)}
+            - {pkg: k8s.io/client-go/util/retry, desc: "it takes a timeout for success; use sync/kube"}
     gosec:
       excludes:
         - G101 # The names of Secrets and of their keys are no credentials.

@@ -18,7 +18,7 @@ stamp := -X $(commands)/version.release=$(VERSION)
 # A name with a slash is one that clusters can pull, so "hubsync install" takes it as its default.
 stamp += $(if $(findstring /,$(IMAGE)),-X $(commands)/install.releaseImage=$(IMAGE):$(VERSION))
 generated := apis/v1alpha1/zz_generated.deepcopy.go deploy/crds deploy/local/etcd.mod deploy/local/etcd.sum
-modules := . tools/etcd tools/gen tools/image
+modules := . tools/etcd tools/gen tools/image tools/lint
 
 .PHONY: build generate assets test soak lint verify bench demo e2e e2e-kind image release clean FORCE
 .DELETE_ON_ERROR:
@@ -28,6 +28,10 @@ build:
 
 bin/controller-gen: tools/gen/go.mod tools/gen/go.sum
 	go -C tools/gen build -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+
+# A golangci-lint that was built with an older Go refuses this module.
+bin/golangci-lint: tools/lint/go.mod tools/lint/go.sum
+	go -C tools/lint build -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
 generate: bin/controller-gen
 	bin/controller-gen object paths=./apis/... crd output:crd:dir=deploy/crds
@@ -39,7 +43,7 @@ assets:
 
 # Go's test cache does not see that the binary under test has changed. The tests mostly wait, so many run at once.
 test: build assets
-	HUBSYNC_TEST_BINARY=$(CURDIR)/bin/hubsync go test -count 1 -p 3 -parallel 8 -timeout 20m $(TESTFLAGS) ./...
+	HUBSYNC_TEST_BINARY=$(CURDIR)/bin/hubsync go test -vet off -count 1 -p 3 -parallel 8 -timeout 20m $(TESTFLAGS) ./...
 	go -C tools/image test ./...
 
 soak: assets
@@ -47,10 +51,10 @@ soak: assets
 
 # A cache shared with another checkout would report that one's paths, which match no exclusion.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
-lint:
+lint: bin/golangci-lint
 	go vet -tags e2e ./...
-	golangci-lint run
-	cd tools/image && golangci-lint run
+	bin/golangci-lint run
+	cd tools/image && ../../bin/golangci-lint run
 	helm lint --strict deploy/chart --namespace hubsync-system
 	helm lint --strict deploy/chart --namespace hubsync-system --set component=agent
 	actionlint
@@ -68,7 +72,7 @@ demo: build
 	bin/hubsync demo $(DEMOFLAGS)
 
 e2e: build assets
-	go test -tags e2e -count 1 -timeout 15m -v $(TESTFLAGS) ./test/e2e -args -hubsync $(CURDIR)/bin/hubsync
+	go test -tags e2e -vet off -count 1 -timeout 15m -v $(TESTFLAGS) ./test/e2e -args -hubsync $(CURDIR)/bin/hubsync
 
 e2e-kind: build
 	$(MAKE) image IMAGE_ARCHES=$$(go env GOARCH)

@@ -78,7 +78,7 @@ func (j *joiner) checkName(members []v1alpha1.MemberCluster) error {
 
 // register writes the MemberCluster. It leaves alone the labels, values and taints that are there.
 func (j *joiner) register(ctx context.Context) error {
-	m := &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
+	m := &v1alpha1.MemberCluster{Name: j.Name}
 	if j.existing != nil {
 		m = j.existing.DeepCopy()
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -71,7 +70,7 @@ func Unjoin(ctx context.Context, hub, member *target.Cluster, options UnjoinOpti
 
 // vacate has the hub take everything off the member. A MemberCluster that is gone is made again to carry that instruction.
 func vacate(ctx context.Context, hub *target.Cluster, existing *v1alpha1.MemberCluster, options UnjoinOptions) error {
-	m := &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: options.Name}, Spec: v1alpha1.MemberClusterSpec{Mode: v1alpha1.ModeAgent}}
+	m := &v1alpha1.MemberCluster{Name: options.Name, Spec: v1alpha1.MemberClusterSpec{Mode: v1alpha1.ModeAgent}}
 	if existing != nil {
 		m = existing.DeepCopy()
 	}

@@ -35,7 +35,7 @@ func TestLifeCycle(t *testing.T) {
 	must(t, err)
 	t.Cleanup(func() { must(t, cluster.Stop()) })
 	accounts := kubernetes.NewForConfigOrDie(cluster.Config).CoreV1().ServiceAccounts("default")
-	_, err = accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "nobody"}}, metav1.CreateOptions{})
+	_, err = accounts.Create(ctx, &corev1.ServiceAccount{Name: "nobody"}, metav1.CreateOptions{})
 	must(t, err)
 	request, err := accounts.CreateToken(ctx, "nobody", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	must(t, err)

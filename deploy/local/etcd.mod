@@ -1,6 +1,6 @@
 module hubsync.dev/hubsync/tools/etcd
 
-go 1.26.3
+go 1.27.0
 
 tool go.etcd.io/etcd/server/v3
 

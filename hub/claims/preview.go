@@ -105,7 +105,7 @@ func (p *planning) answerFromStatus(plan *plan) {
 	for member, t := range plan.targets {
 		// A status leaves out the healthy members first.
 		unready := slices.ContainsFunc(reported, func(c v1alpha1.ClusterStatus) bool { return c.Name == member && !c.Ready })
-		plan.answers[member] = outcome{key: t.key, Answer: deliver.Answer{Report: v1alpha1.Report{Ready: !unready}}}
+		plan.answers[member] = outcome{key: t.key, Ready: !unready}
 	}
 }
 

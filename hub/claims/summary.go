@@ -40,7 +40,7 @@ var stalling = []string{
 
 // summarize works out a status from the one before. extra is a fault of the hub's own writes for the object.
 func summarize(in *intention, answers map[string]outcome, before v1alpha1.SyncStatus, template bool, extra *problem.Problem) summary {
-	s := summary{settled: true, SyncStatus: v1alpha1.SyncStatus{ObservedGeneration: in.generation, Conditions: slices.Clone(before.Conditions)}}
+	s := summary{settled: true, ObservedGeneration: in.generation, Conditions: slices.Clone(before.Conditions)}
 	earlier := make(map[string]v1alpha1.ClusterStatus, len(before.Clusters))
 	for _, c := range before.Clusters {
 		earlier[c.Name] = c
@@ -63,7 +63,7 @@ func summarize(in *intention, answers map[string]outcome, before v1alpha1.SyncSt
 		}
 	}
 	for member, waiting := range in.waiting {
-		r := row{ClusterStatus: v1alpha1.ClusterStatus{Name: member}, placed: true, pending: waiting.Reason == v1alpha1.ReasonPending}
+		r := row{Name: member, placed: true, pending: waiting.Reason == v1alpha1.ReasonPending}
 		r.set(waiting)
 		rows = append(rows, r)
 	}
@@ -106,7 +106,7 @@ func urgency(r row) int {
 
 func rowOf(in *intention, member string, answer outcome, answered bool, earlier v1alpha1.ClusterStatus) row {
 	t, m := in.targets[member], in.fleet.Get(member)
-	r := row{placed: t.chosen, ClusterStatus: v1alpha1.ClusterStatus{Name: member, Revision: cmp.Or(t.revision, answer.Revision, earlier.Revision), Status: earlier.Status}}
+	r := row{placed: t.chosen, Name: member, Revision: cmp.Or(t.revision, answer.Revision, earlier.Revision), Status: earlier.Status}
 	usable := answered && answer.fault == nil && m != nil && m.Fault == nil
 	if usable {
 		r.Status, r.Resources = answer.Status, answer.Blocking

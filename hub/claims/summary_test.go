@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -19,14 +18,14 @@ func placedOn(names ...string) *intention {
 	in := &intention{generation: 1, targets: map[string]*target{}}
 	var fleet []*members.Member
 	for _, name := range names {
-		fleet = append(fleet, &members.Member{Probed: true, MemberCluster: &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: name}}})
-		in.targets[name] = &target{chosen: true, bundle: &deliver.Bundle{Order: v1alpha1.Order{Action: v1alpha1.ActionApply}}}
+		fleet = append(fleet, &members.Member{Probed: true, MemberCluster: &v1alpha1.MemberCluster{Name: name}})
+		in.targets[name] = &target{chosen: true, bundle: &deliver.Bundle{Action: v1alpha1.ActionApply}}
 	}
 	in.fleet = members.NewFleet(fleet...)
 	return in
 }
 
-func says(report v1alpha1.Report) outcome { return outcome{Answer: deliver.Answer{Report: report}} }
+func says(report v1alpha1.Report) outcome { return outcome{Report: report} }
 
 func TestALargeFleetShowsTheUnhealthyFirst(t *testing.T) {
 	var names []string
@@ -57,7 +56,7 @@ func TestNoAnswerIsNotReadyAndKeepsTheFields(t *testing.T) {
 
 func TestConnectionData(t *testing.T) {
 	gives := func(password string) outcome {
-		return outcome{Answer: deliver.Answer{Details: map[string][]byte{"password": []byte(password)}}}
+		return outcome{Details: map[string][]byte{"password": []byte(password)}}
 	}
 	type data = map[string][]byte
 	for name, c := range map[string]struct {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/sync/apply"
@@ -25,9 +24,9 @@ func roles(def *v1alpha1.ClaimDefinition) []rbacv1.ClusterRole {
 			labels[label] = "true"
 		}
 		return rbacv1.ClusterRole{
-			TypeMeta:   metav1.TypeMeta{APIVersion: roleKind.GroupVersion().String(), Kind: roleKind.Kind},
-			ObjectMeta: metav1.ObjectMeta{Name: "hubsync:claims:" + def.Name + ":" + name, Labels: labels},
-			Rules:      []rbacv1.PolicyRule{{APIGroups: []string{def.Spec.Group}, Resources: resources, Verbs: slices.Concat(read, verbs)}},
+			APIVersion: roleKind.GroupVersion().String(), Kind: roleKind.Kind,
+			Name: "hubsync:claims:" + def.Name + ":" + name, Labels: labels,
+			Rules: []rbacv1.PolicyRule{{APIGroups: []string{def.Spec.Group}, Resources: resources, Verbs: slices.Concat(read, verbs)}},
 		}
 	}
 	const aggregateTo = rbacv1.GroupName + "/aggregate-to-"

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -54,7 +53,7 @@ func (p *Provider) usersOf(_ context.Context, secret client.Object) []ctrl.Reque
 	var requests []ctrl.Request
 	for name, m := range p.members {
 		if ref := m.Spec.SecretRef; ref != nil && ref.Name == secret.GetName() {
-			requests = append(requests, ctrl.Request{NamespacedName: types.NamespacedName{Name: name}})
+			requests = append(requests, ctrl.Request{Name: name})
 		}
 	}
 	return requests

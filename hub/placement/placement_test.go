@@ -24,7 +24,7 @@ var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // member reads "name trait trait...", where a trait is a label, a taint's effect, a way to leave, or "down".
 func member(text string) *members.Member {
 	words := strings.Fields(text)
-	m := &members.Member{Probed: true, MemberCluster: &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: words[0], Labels: map[string]string{}}}}
+	m := &members.Member{Probed: true, MemberCluster: &v1alpha1.MemberCluster{Name: words[0], Labels: map[string]string{}}}
 	for _, word := range words[1:] {
 		switch key, value, isLabel := strings.Cut(word, "="); {
 		case isLabel:

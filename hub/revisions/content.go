@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"maps"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/hub/catalog"
 	"hubsync.dev/hubsync/hub/inputs"
@@ -37,8 +35,8 @@ func (r *reconciler) draft(ctx context.Context, pass *watch.Pass[string], s sour
 		labels = nil
 	}
 	revision := &v1alpha1.CompositionRevision{
-		ObjectMeta: metav1.ObjectMeta{Labels: labels},
-		Spec:       v1alpha1.CompositionRevisionSpec{Source: s.key, CompositeTypeRef: s.composes, Content: v1alpha1.Content{Blueprint: s.blueprint}},
+		Labels: labels,
+		Spec:   v1alpha1.CompositionRevisionSpec{Source: s.key, CompositeTypeRef: s.composes, Content: v1alpha1.Content{Blueprint: s.blueprint}},
 	}
 	text, err := json.Marshal(revision)
 	if err != nil {

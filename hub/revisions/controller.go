@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -90,7 +89,7 @@ func hasOwnStatus(o client.Object) bool {
 
 func (r *reconciler) sourceOf(_ context.Context, o client.Object) []ctrl.Request {
 	if source := o.(*v1alpha1.CompositionRevision).Spec.Source; source.Kind == r.kind {
-		return []ctrl.Request{{NamespacedName: types.NamespacedName{Name: source.Name}}}
+		return []ctrl.Request{{Name: source.Name}}
 	}
 	return nil
 }

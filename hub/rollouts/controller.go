@@ -116,7 +116,7 @@ type step struct {
 }
 
 func (c *Controller) reconcile(ctx context.Context, key v1alpha1.Source) (time.Duration, error) {
-	s := &step{Controller: c, key: key, source: c.Catalog.View().Sources[key], watches: c.holds.Begin(key), state: state{Spec: v1alpha1.RolloutSpec{Source: key}}}
+	s := &step{Controller: c, key: key, source: c.Catalog.View().Sources[key], watches: c.holds.Begin(key), Spec: v1alpha1.RolloutSpec{Source: key}}
 	var err error
 	if s.store, err = s.watches.Follow(kube.Selection{GVK: v1alpha1.RolloutKind}, "", key.RolloutName()); err != nil {
 		s.watches.Keep()

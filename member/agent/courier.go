@@ -125,7 +125,7 @@ func (c *courier) carry(ctx context.Context, owner manifest.ID) (time.Duration, 
 		return apply.RetryOf(err), nil
 	}
 	if fault := problem.From(err, v1alpha1.ReasonApplyFailed); fault != nil {
-		answered = deliver.Answer{Report: v1alpha1.Report{Failed: true, Reason: fault.Reason, Message: fault.Message}}
+		answered = deliver.Answer{Failed: true, Reason: fault.Reason, Message: fault.Message}
 	} else if !bundle.Answered(answered) {
 		return 0, nil
 	}

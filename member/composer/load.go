@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+
 	"k8s.io/utils/lru"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"

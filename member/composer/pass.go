@@ -91,8 +91,8 @@ func (p *pass) fail(resource string, ref manifest.Ref, err error) {
 
 func (p *pass) note(resource string, ref manifest.Ref, fault *problem.Problem) {
 	f := finding{
-		BlockingResource: v1alpha1.BlockingResource{Name: resource, Reason: fault.Reason, Message: fault.Message},
-		failure:          !slices.Contains([]string{v1alpha1.ReasonWaiting, v1alpha1.ReasonNotReady, v1alpha1.ReasonDeleting}, fault.Reason),
+		Name: resource, Reason: fault.Reason, Message: fault.Message,
+		failure: !slices.Contains([]string{v1alpha1.ReasonWaiting, v1alpha1.ReasonNotReady, v1alpha1.ReasonDeleting}, fault.Reason),
 	}
 	if ref.Name != "" {
 		f.Object = ref.String()

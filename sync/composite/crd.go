@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
@@ -212,9 +211,9 @@ func newCRD(def *v1alpha1.ClaimDefinition, names extv1.CustomResourceDefinitionN
 		names.Categories = append(slices.Clone(names.Categories), category)
 	}
 	crd := &extv1.CustomResourceDefinition{
-		TypeMeta:   metav1.TypeMeta{APIVersion: manifest.CRDKind.GroupVersion().String(), Kind: manifest.CRDKind.Kind},
-		ObjectMeta: metav1.ObjectMeta{Name: names.Plural + "." + def.Spec.Group},
-		Spec:       extv1.CustomResourceDefinitionSpec{Group: def.Spec.Group, Names: names, Scope: scope},
+		APIVersion: manifest.CRDKind.GroupVersion().String(), Kind: manifest.CRDKind.Kind,
+		Name: names.Plural + "." + def.Spec.Group,
+		Spec: extv1.CustomResourceDefinitionSpec{Group: def.Spec.Group, Names: names, Scope: scope},
 	}
 	if m := def.Spec.Metadata; m != nil {
 		crd.Labels, crd.Annotations = m.Labels, m.Annotations

@@ -78,7 +78,7 @@ func readAgentState(secret *corev1.Secret) (*agentState, error) {
 		return nil, fmt.Errorf("%w; %s", err, joinHint)
 	}
 	state := &agentState{
-		Identity:   Identity{Member: string(secret.Data[keyMember]), Hub: string(secret.Data[keyHub])},
+		Member: string(secret.Data[keyMember]), Hub: string(secret.Data[keyHub]),
 		Credential: credential,
 		origin:     manifest.Hash(credential.Token.value),
 	}
@@ -198,7 +198,7 @@ func (a *Agent) watch(ctx context.Context) <-chan *corev1.Secret {
 		},
 	})
 	// A Secret that went between LoadAgent and the first list makes no event.
-	_ = store.Add(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: AgentSecretName}})
+	_ = store.Add(&corev1.Secret{Namespace: v1alpha1.SystemNamespace, Name: AgentSecretName})
 	go informer.RunWithContext(ctx)
 	return secrets
 }

@@ -23,7 +23,7 @@ type Server struct {
 
 // ServerOf returns the server of a connection, with its CA file read. A proxy is not carried over: it is the caller's own.
 func ServerOf(config *rest.Config) (Server, error) {
-	trust := &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: config.CAFile, CAData: config.CAData}}
+	trust := &rest.Config{CAFile: config.CAFile, CAData: config.CAData}
 	err := rest.LoadTLSFiles(trust)
 	return Server{URL: config.Host, TLSName: config.ServerName, CA: string(trust.CAData), Insecure: config.Insecure}, err
 }

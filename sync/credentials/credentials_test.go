@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hubsync.dev/hubsync/sync/manifest"
 )
@@ -19,7 +18,7 @@ func jwt(issued, expires int) string {
 }
 
 func secretWith(user string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "east"}, Data: map[string][]byte{
+	return &corev1.Secret{Namespace: "ns", Name: "east", Data: map[string][]byte{
 		keyMember: []byte("east"), keyHub: []byte("hub"),
 		"kubeconfig": fmt.Appendf(nil, `
 current-context: c

@@ -134,7 +134,7 @@ func (d *Direct) Sync(ctx context.Context, b *Bundle) (Answer, error) {
 	}
 	live, err := step(ctx, pass, b)
 	if live == nil {
-		answer := Answer{Report: v1alpha1.Report{Gone: err == nil}}
+		answer := Answer{Gone: err == nil}
 		if d.removals.End(b, answer) {
 			d.latecomers.Wake(b.Owner) // in case one has come since we looked
 		}

@@ -181,9 +181,8 @@ func (b *builder) read(s site, list resourceList) (parts []*part, ok bool) {
 		names[r.Name] = false
 	}
 	for i, r := range list.Resources {
-		p := &part{site: s.at("resources[%d]", i), base: r.Base, Resource: v1alpha1.Resource{
-			Name: r.Name, Patches: r.Patches, ReadinessChecks: r.ReadinessChecks, ConnectionDetails: r.ConnectionDetails,
-		}}
+		p := &part{site: s.at("resources[%d]", i), base: r.Base,
+			Name: r.Name, Patches: r.Patches, ReadinessChecks: r.ReadinessChecks, ConnectionDetails: r.ConnectionDetails}
 		if p.Name == "" {
 			p.Name = unique(fmt.Sprintf("resource-%d", i), func(name string) bool { _, taken := names[name]; return taken })
 		}

@@ -103,11 +103,10 @@ func (r *run) templates(sites []site) {
 			s.at("metadata.name").fail("a value is required")
 			continue
 		}
-		p := &part{site: s, base: s.doc.Object, Resource: v1alpha1.Resource{
+		p := &part{site: s, base: s.doc.Object,
 			Name:            unique(strings.ToLower(s.ref.Kind)+"-"+slug(s.ref.Name), func(name string) bool { return b.part(name) != nil }),
 			ReadinessChecks: []v1alpha1.ReadinessCheck{created},
-			IfExists:        v1alpha1.IfExistsAdopt,
-		}}
+			IfExists:        v1alpha1.IfExistsAdopt}
 		if s.doc.template != nil {
 			fill := func(text string) string {
 				if action := templateAction.FindString(text); action != "" {

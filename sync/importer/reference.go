@@ -143,12 +143,11 @@ func (b *builder) resolve(w *wrapper, r referent, field string) *part {
 	}
 	metadata := map[string]any{"name": r.Name, "namespace": r.Namespace}
 	maps.DeleteFunc(metadata, func(_ string, value any) bool { return value == "" })
-	observer := &part{site: s, base: map[string]any{"apiVersion": r.APIVersion, "kind": r.Kind, "metadata": metadata}, Resource: v1alpha1.Resource{
+	observer := &part{site: s, base: map[string]any{"apiVersion": r.APIVersion, "kind": r.Kind, "metadata": metadata},
 		Name:               unique("observed-"+strings.ToLower(r.Kind), func(name string) bool { return b.part(name) != nil }),
 		Patches:            slices.Concat(name.patches, namespace.patches),
 		ReadinessChecks:    []v1alpha1.ReadinessCheck{created},
-		ManagementPolicies: observeOnly,
-	}}
+		ManagementPolicies: observeOnly}
 	if r.Name == "" {
 		observer.Patches[0].Policy = &v1alpha1.PatchPolicy{FromFieldPath: v1alpha1.SourceRequired}
 	}

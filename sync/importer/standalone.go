@@ -38,7 +38,7 @@ func (r *run) standalone(sites []site) {
 	byName := map[[3]string]*loose{}
 	for _, s := range sites {
 		meta, ok := s.metadata()
-		p := &part{site: s, base: s.doc.Object, Resource: v1alpha1.Resource{Name: meta.Name}}
+		p := &part{site: s, base: s.doc.Object, Name: meta.Name}
 		if !ok || !new(builder).unwrap(p, s) {
 			continue
 		}

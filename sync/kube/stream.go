@@ -12,15 +12,15 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/util/retry"
 
 	"hubsync.dev/hubsync/sync/manifest"
 )
@@ -85,7 +85,7 @@ func (c *Client) stream(ctx context.Context, s Selection, query url.Values, time
 		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", s.Name).String())
 	}
 	var body io.ReadCloser
-	err = retry.OnError(whileBusy, apierrors.IsTooManyRequests, func() (err error) {
+	err = retry(ctx, whileBusy, apierrors.IsTooManyRequests, func() (err error) {
 		body, err = c.As(s.User).open(ctx, path, request{method: http.MethodGet, query: query})
 		return err
 	})

@@ -248,7 +248,7 @@ func compileStep(p *v1alpha1.Patch, directions map[v1alpha1.PatchType]direction)
 	if !ok {
 		return step{}, fmt.Errorf("type: %q is not a patch type that can be used here", p.Type)
 	}
-	s := step{Flow: Flow{From: d.from, To: d.to}}
+	s := step{From: d.from, To: d.to}
 	var err error
 	target := p.ToFieldPath
 	if d.combines {

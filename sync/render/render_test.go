@@ -117,8 +117,8 @@ resources:
 - {name: waits, `+configMap("${composite.status.url}")+`}
 - {name: late, dependsOn: [waits], `+configMap("late")+`}`)
 	for live, want := range map[string]string{
-		`metadata: {name: other}`:                                                               "migrate",
-		`{metadata: {name: migrate}, status: {active: 1}}`:                                      "migrate",
+		`metadata: {name: other}`:                          "migrate",
+		`{metadata: {name: migrate}, status: {active: 1}}`: "migrate",
 		`{metadata: {name: migrate}, status: {conditions: [{type: Complete, status: "True"}]}}`: "",
 	} {
 		out := mustRender(t, program, testInput(t, live))

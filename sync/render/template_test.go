@@ -50,13 +50,13 @@ func TestExpressions(t *testing.T) {
 		`${spec.tags.merge({'a': 'x', 'b': null})}`:                                                  `{a: x, c: "3"}`,
 		`${duration('90m')} ${timestamp('2020-01-02T03:04:05Z').getFullYear()}`:                      `1h30m0s 2020`,
 		`${[[[2], [1, 1]].flatten().sort().distinct(), spec.users.last().name, strings.quote('a')]}`: `[[1, 2], bob, '"a"']`,
-		`${claim.labels}`:                                                                            `{team: a}`,
-		`${[claim.namespace, size(claim.annotations), composite.metadata.name]}`:                     `[team-a, 0, shop-1]`,
-		`${cluster.name}.${cluster.labels.region}.${cluster.values.domain}`:                          `east.us.east.example.org`,
-		`${inputs.settings.mode} ${base64.encode(inputs.settings['binary'])}`:                        `fast /w==`,
-		`${references.db.status.host} ${has(references.cache)}`:                                      `db.local false`,
-		`${references.?cache.status.host.orValue('none')}`:                                           `none`,
-		`${inputs.creds.map(k, k)}`:                                                                  `[binary, user]`,
+		`${claim.labels}`: `{team: a}`,
+		`${[claim.namespace, size(claim.annotations), composite.metadata.name]}`: `[team-a, 0, shop-1]`,
+		`${cluster.name}.${cluster.labels.region}.${cluster.values.domain}`:      `east.us.east.example.org`,
+		`${inputs.settings.mode} ${base64.encode(inputs.settings['binary'])}`:    `fast /w==`,
+		`${references.db.status.host} ${has(references.cache)}`:                  `db.local false`,
+		`${references.?cache.status.host.orValue('none')}`:                       `none`,
+		`${inputs.creds.map(k, k)}`:                                              `[binary, user]`,
 	} {
 		t.Run(source, func(t *testing.T) {
 			program := compile(t, probe(strconv.Quote(source)))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -24,7 +23,7 @@ func (w *Waker) Start(_ context.Context, queue workqueue.TypedRateLimitingInterf
 // Wake has the named object reconciled.
 func (w *Waker) Wake(name string) {
 	if queue := w.queue.Load(); queue != nil {
-		(*queue).Add(reconcile.Request{NamespacedName: types.NamespacedName{Name: name}})
+		(*queue).Add(reconcile.Request{Name: name})
 	}
 }
 

@@ -84,9 +84,9 @@ func (f *fleet) aggregation(t *testing.T) {
 	for role, writes := range map[string]bool{"admin": true, "edit": true, "view": false} {
 		bindings := kubernetes.NewForConfigOrDie(f.hub.Config).RbacV1().RoleBindings(team)
 		_, err := bindings.Create(ctx, &rbacv1.RoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: role},
-			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: role}},
+			Name:     role,
+			RoleRef:  rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: role}},
 		}, metav1.CreateOptions{})
 		must(t, err)
 		config := rest.CopyConfig(f.hub.Config)

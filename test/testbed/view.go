@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/ext"
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/ext"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -197,11 +197,12 @@ const Ready = `cond.Ready.status == "True"`
 
 // Because is the expression for a condition that is false for a reason, with these words in its message.
 func Because(condition, reason string, words ...string) string {
-	expression := fmt.Sprintf(`cond.%s.status == "False" && cond.%[1]s.reason == %q`, condition, reason)
+	var expression strings.Builder
+	expression.WriteString(fmt.Sprintf(`cond.%s.status == "False" && cond.%[1]s.reason == %q`, condition, reason))
 	for _, word := range words {
-		expression += fmt.Sprintf(` && cond.%s.message.contains(%q)`, condition, word)
+		expression.WriteString(fmt.Sprintf(` && cond.%s.message.contains(%q)`, condition, word))
 	}
-	return expression
+	return expression.String()
 }
 
 // Same is the expression for the very object that o is.

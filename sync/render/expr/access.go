@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/google/cel-go/common/types"
-	"github.com/google/cel-go/common/types/ref"
-	"github.com/google/cel-go/common/types/traits"
-	"github.com/google/cel-go/interpreter"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
 )
 
 // step reads a variable, if it has a root, or else a field or an item.
@@ -16,7 +16,7 @@ type step struct {
 	root  Ref
 	field string
 	// key gives the key, unless that is constant.
-	key      interpreter.Interpretable
+	key      interpreter.InterpretableV2
 	constant bool
 
 	optional, test bool
@@ -31,12 +31,12 @@ type step struct {
 type access struct {
 	id int64
 	// operand is nil if the first step reads a variable.
-	operand  interpreter.Interpretable
+	operand  interpreter.InterpretableV2
 	steps    []step
 	constant bool
 }
 
-func newAccess(id int64, s step, operand, key interpreter.Interpretable) *access {
+func newAccess(id int64, s step, operand, key interpreter.InterpretableV2) *access {
 	if !s.constant {
 		s.key = key
 	}
@@ -52,7 +52,11 @@ func newAccess(id int64, s step, operand, key interpreter.Interpretable) *access
 func (a *access) ID() int64 { return a.id }
 
 func (a *access) Eval(vars interpreter.Activation) ref.Val {
-	value, optional, err := a.resolve(evaluatorOf(vars), vars)
+	return interpreter.EvalActivation(vars, a.Exec)
+}
+
+func (a *access) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	value, optional, err := a.resolve(evaluatorOf(frame), frame)
 	switch {
 	case err != nil:
 		return types.WrapErr(err)
@@ -65,10 +69,10 @@ func (a *access) Eval(vars interpreter.Activation) ref.Val {
 }
 
 // resolve returns the value, and whether it stands in an optional. That of an empty optional is nil.
-func (a *access) resolve(ev *Evaluator, vars interpreter.Activation) (value any, optional bool, err error) {
+func (a *access) resolve(ev *Evaluator, frame *interpreter.ExecutionFrame) (value any, optional bool, err error) {
 	ev.charge(len(a.steps))
 	if a.operand != nil {
-		value = a.operand.Eval(vars)
+		value = a.operand.Exec(frame)
 	}
 	for i := range a.steps {
 		s := &a.steps[i]
@@ -81,7 +85,7 @@ func (a *access) resolve(ev *Evaluator, vars interpreter.Activation) (value any,
 			}
 		}
 		optional = optional || s.optional
-		if value, err = s.take(ev, vars, value, optional || s.test); err != nil {
+		if value, err = s.take(ev, frame, value, optional || s.test); err != nil {
 			return nil, false, err
 		}
 		if s.test {
@@ -92,7 +96,7 @@ func (a *access) resolve(ev *Evaluator, vars interpreter.Activation) (value any,
 }
 
 // take returns the part of a value that the step reads. If that may be missing, then it and null are nil.
-func (s *step) take(ev *Evaluator, vars interpreter.Activation, from any, mayLack bool) (any, error) {
+func (s *step) take(ev *Evaluator, frame *interpreter.ExecutionFrame, from any, mayLack bool) (any, error) {
 	if s.root.Variable != "" {
 		value, err := ev.vars.Value(s.root)
 		if err == nil {
@@ -114,7 +118,7 @@ func (s *step) take(ev *Evaluator, vars interpreter.Activation, from any, mayLac
 	}
 	key := ref.Val(types.String(s.field))
 	if !s.constant {
-		if key = s.key.Eval(vars); types.IsError(key) {
+		if key = s.key.Exec(frame); types.IsError(key) {
 			return nil, key.(*types.Err)
 		}
 		ev.weigh(key)
@@ -147,7 +151,7 @@ func (s *step) find(from, key ref.Val) (ref.Val, error) {
 		}
 		return nil, nil
 	case traits.Lister:
-		index, err := types.IndexOrError(key)
+		index, err := types.GetOrError(key)
 		if err != nil {
 			return nil, safef("%s is a list; choose an item by its number, as in %[1]s[0]", s.from)
 		}

@@ -7,17 +7,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/cel-go/common/functions"
-	"github.com/google/cel-go/common/operators"
-	"github.com/google/cel-go/common/overloads"
-	"github.com/google/cel-go/common/types"
-	"github.com/google/cel-go/common/types/ref"
-	"github.com/google/cel-go/common/types/traits"
-	"github.com/google/cel-go/interpreter"
+	"cel.dev/cel-go/common/functions"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
 )
 
 // decorate replaces each call, list and map of a plan with a node of this package.
-func (l *language) decorate(node interpreter.Interpretable, steps map[int64]step) (interpreter.Interpretable, error) {
+func (l *language) decorate(node interpreter.InterpretableV2, steps map[int64]step) (interpreter.InterpretableV2, error) {
 	if literal, ok := node.(interpreter.InterpretableConstructor); ok {
 		return &pricedLiteral{literal, priceOfLiteral(literal)}, nil
 	}
@@ -52,7 +52,7 @@ func (l *language) decorate(node interpreter.Interpretable, steps map[int64]step
 type call struct {
 	id       int64
 	name     string
-	args     []interpreter.Interpretable
+	args     []interpreter.InterpretableV2
 	function *functions.Overload
 	price    price
 	promote  func(args []ref.Val)
@@ -61,13 +61,17 @@ type call struct {
 func (c *call) ID() int64 { return c.id }
 
 func (c *call) Eval(vars interpreter.Activation) ref.Val {
+	return interpreter.EvalActivation(vars, c.Exec)
+}
+
+func (c *call) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	args := make([]ref.Val, len(c.args))
 	for i, arg := range c.args {
-		if args[i] = arg.Eval(vars); types.IsError(args[i]) && !c.function.NonStrict {
+		if args[i] = arg.Exec(frame); types.IsError(args[i]) && !c.function.NonStrict {
 			return args[i]
 		}
 	}
-	ev := evaluatorOf(vars)
+	ev := evaluatorOf(frame)
 	ev.charge(1)
 	c.price(ev, args)
 	if c.promote != nil {
@@ -153,17 +157,21 @@ func promotionOf(name string) func([]ref.Val) {
 // fallback is or() and orValue(), which evaluate their argument only if they need it.
 type fallback struct {
 	id                  int64
-	optional, otherwise interpreter.Interpretable
+	optional, otherwise interpreter.InterpretableV2
 	unwrap              bool
 }
 
 func (f *fallback) ID() int64 { return f.id }
 
 func (f *fallback) Eval(vars interpreter.Activation) ref.Val {
-	value := f.optional.Eval(vars)
+	return interpreter.EvalActivation(vars, f.Exec)
+}
+
+func (f *fallback) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	value := f.optional.Exec(frame)
 	switch optional, ok := value.(*types.Optional); {
 	case ok && !optional.HasValue():
-		return f.otherwise.Eval(vars)
+		return f.otherwise.Exec(frame)
 	case ok && f.unwrap:
 		return optional.GetValue()
 	}

@@ -5,12 +5,12 @@ import (
 	"regexp/syntax"
 	"strings"
 
-	"github.com/google/cel-go/common/operators"
-	"github.com/google/cel-go/common/overloads"
-	"github.com/google/cel-go/common/types"
-	"github.com/google/cel-go/common/types/ref"
-	"github.com/google/cel-go/common/types/traits"
-	"github.com/google/cel-go/interpreter"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
 )
 
 // Limits. One unit of cost is one call, one field read, one item passed over, or bytesPerUnit bytes of text.
@@ -64,13 +64,17 @@ func (ev *Evaluator) weigh(value ref.Val) int {
 
 // pricedLiteral is a list or map that is paid for each time it is built.
 type pricedLiteral struct {
-	interpreter.Interpretable
+	interpreter.InterpretableV2
 	cost int
 }
 
 func (l *pricedLiteral) Eval(vars interpreter.Activation) ref.Val {
-	evaluatorOf(vars).charge(l.cost)
-	return l.Interpretable.Eval(vars)
+	return interpreter.EvalActivation(vars, l.Exec)
+}
+
+func (l *pricedLiteral) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	evaluatorOf(frame).charge(l.cost)
+	return l.InterpretableV2.Exec(frame)
 }
 
 func priceOfLiteral(literal interpreter.InterpretableConstructor) int {

@@ -10,10 +10,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/types"
-	"github.com/google/cel-go/interpreter"
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/interpreter"
 )
 
 // Variable is a name that expressions can read.
@@ -85,7 +85,7 @@ type Expr struct {
 	Reads []Ref
 
 	source string
-	plan   interpreter.Interpretable
+	plan   interpreter.InterpretableV2
 	// secret is true if a message of the interpreter could hold a secret value.
 	secret bool
 }
@@ -118,8 +118,8 @@ func Compile(source string, declare Declarations) (*Expr, error) {
 
 	// Calls are planned without the checker's overloads, since a number may turn out to be an int or a double.
 	tree := ast.NewAST(checked.NativeRep().Expr(), nil)
-	e.plan, err = lang.interpreter.NewInterpretable(tree, interpreter.CustomDecorator(
-		func(node interpreter.Interpretable) (interpreter.Interpretable, error) {
+	e.plan, err = lang.interpreter.NewInterpretable(tree, interpreter.CustomDecoratorV2(
+		func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 			return lang.decorate(node, a.steps)
 		}))
 	if err != nil {
@@ -179,7 +179,7 @@ func (ev *Evaluator) Eval(e *Expr) (value any, err error) {
 		}
 	}()
 	if path, ok := e.plan.(*access); ok && path.operand == nil && path.constant {
-		value, _, err = path.resolve(ev, (*activation)(ev))
+		value, _, err = path.resolve(ev, nil) // It has no part to evaluate.
 		return value, err
 	}
 	result := e.plan.Eval((*activation)(ev))
@@ -222,7 +222,7 @@ const evaluatorName = "@evaluator"
 func (a *activation) ResolveName(name string) (any, bool) { return a, name == evaluatorName }
 func (a *activation) Parent() interpreter.Activation      { return nil }
 
-func evaluatorOf(vars interpreter.Activation) *Evaluator {
-	found, _ := vars.ResolveName(evaluatorName)
+func evaluatorOf(frame *interpreter.ExecutionFrame) *Evaluator {
+	found, _ := frame.ResolveName(evaluatorName)
 	return (*Evaluator)(found.(*activation))
 }

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/google/cel-go/common/types"
-	"github.com/google/cel-go/common/types/ref"
-	"github.com/google/cel-go/common/types/traits"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 )
 
 func celValue(value any) ref.Val { return types.DefaultTypeAdapter.NativeToValue(value) }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
@@ -54,7 +53,7 @@ Exit codes: 0 approved, or nothing is held; 1 an error, or nothing is held on a 
 			return err
 		}
 		var result approval
-		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+		if err := kube.RetryOnConflict(cmd.Context(), func() (err error) {
 			result, err = approve(cmd.Context(), hub, ref, clusters, dryRun)
 			return err
 		}); err != nil {

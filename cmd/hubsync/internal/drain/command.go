@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 
 	"hubsync.dev/hubsync/apis/v1alpha1"
 	"hubsync.dev/hubsync/cmd/hubsync/internal/cli"
@@ -102,7 +101,7 @@ func (o *options) run(ctx context.Context, hub *subject.Hub, member string, out,
 // setTaint leaves the member's other taints as they are, and returns it as it is then.
 func setTaint(ctx context.Context, hub *subject.Hub, member string, on, dryRun bool) (o *kube.Object, err error) {
 	ref := manifest.Ref{GroupVersionKind: subject.MemberKind, Name: member}
-	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	err = kube.RetryOnConflict(ctx, func() error {
 		if o, err = hub.Read(ctx, ref); err != nil {
 			return err
 		}

@@ -60,7 +60,7 @@ func (b *Box) schemaOf(c call, gvk schema.GroupVersionKind) (*extv1.JSONSchemaPr
 	if c.Group == "" {
 		return nil, nil
 	}
-	found, err := b.get(call{Request: c.Request, key: key{GroupResource: crds, name: c.String()}, version: "v1"})
+	found, err := b.get(call{Request: c.Request, GroupResource: crds, name: c.String(), version: "v1"})
 	if found == nil {
 		if apierrors.IsForbidden(err) {
 			err = nil

@@ -27,7 +27,7 @@ func fleet(size int) *report {
 	}
 	held := subject.Health{Reason: "RemovalHeld"}
 	r.Items = []item{baseline, {
-		Kind: "WebApp", Namespace: "team-a", Name: "shop", Health: subject.Health{Ready: true, Reason: held.Reason}, PlacedClusters: 1, ReadyClusters: 1,
+		Kind: "WebApp", Namespace: "team-a", Name: "shop", Ready: true, Reason: held.Reason, PlacedClusters: 1, ReadyClusters: 1,
 		Clusters: []cell{{Name: "m02", Health: held}, {Name: "m00", Health: ready}},
 	}}
 	return r

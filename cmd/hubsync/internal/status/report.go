@@ -111,7 +111,7 @@ func itemOf(o *kube.Object, status v1alpha1.SyncStatus, f filter) item {
 	}
 	for _, c := range status.Clusters {
 		if f.shows(c.Name) {
-			it.Clusters = append(it.Clusters, cell{Name: c.Name, Revision: c.Revision, Health: subject.Health{Ready: c.Ready, Reason: c.Reason, Message: c.Message}})
+			it.Clusters = append(it.Clusters, cell{Name: c.Name, Revision: c.Revision, Ready: c.Ready, Reason: c.Reason, Message: c.Message})
 		}
 	}
 	return it

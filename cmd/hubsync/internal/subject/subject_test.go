@@ -3,14 +3,12 @@ package subject
 import (
 	"strings"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 func TestMatch(t *testing.T) {
 	kinds := []Kind{
-		{GroupVersionKind: schema.GroupVersionKind{Group: "a.org", Version: "v1", Kind: "Cache"}, Names: []string{"cache", "caches", "", "ca"}},
-		{GroupVersionKind: schema.GroupVersionKind{Group: "b.org", Version: "v2", Kind: "Cache"}, Names: []string{"cache", "caches"}},
+		{Group: "a.org", Version: "v1", Kind: "Cache", Names: []string{"cache", "caches", "", "ca"}},
+		{Group: "b.org", Version: "v2", Kind: "Cache", Names: []string{"cache", "caches"}},
 	}
 	for word, want := range map[string]string{
 		"CA": "a.org/v1", "Caches.b.org": "b.org/v2", "cache.v1.a.org": "a.org/v1",

@@ -146,7 +146,7 @@ func resources(ctx context.Context, client *kube.Client, ref manifest.Ref, n *no
 		}
 		i := slices.IndexFunc(n.Children, func(c *node) bool { return c.Object == object.String() })
 		if i < 0 {
-			i, n.Children = len(n.Children), append(n.Children, &node{Resource: entry.Resource, Object: object.String(), Health: subject.Health{Ready: !unknown}, Unknown: unknown})
+			i, n.Children = len(n.Children), append(n.Children, &node{Resource: entry.Resource, Object: object.String(), Ready: !unknown, Unknown: unknown})
 		}
 		nested := slices.ContainsFunc(doc.Spec.Hubsync.Nested, func(c v1alpha1.NestedComposition) bool { return c.Composite == object.GroupKind().String() })
 		if nested && depth < composer.MaxDepth {

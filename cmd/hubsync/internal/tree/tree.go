@@ -60,7 +60,7 @@ func fromStatus(o *kube.Object, clusters []string, all bool) (*tree, error) {
 		return nil, fmt.Errorf("%s is not a claim of hubsync", o.Ref())
 	}
 	t := &tree{
-		node:           node{Object: o.Ref().String(), Health: subject.HealthOf(status.Conditions, status.ObservedGeneration, o.Generation)},
+		Object: o.Ref().String(), Health: subject.HealthOf(status.Conditions, status.ObservedGeneration, o.Generation),
 		PlacedClusters: status.PlacedClusters, ReadyClusters: status.ReadyClusters, HeldRemovals: status.HeldRemovals,
 		args: subject.Args(o.ID()), stale: status.ObservedGeneration < o.Generation,
 	}
@@ -82,7 +82,7 @@ func fromStatus(o *kube.Object, clusters []string, all bool) (*tree, error) {
 			t.Omitted++
 		default:
 			t.Children = append(t.Children, &node{
-				Member: c.Name, Revision: c.Revision, Health: subject.Health{Ready: c.Ready, Reason: c.Reason, Message: c.Message}, Children: blocking(c.Resources),
+				Member: c.Name, Revision: c.Revision, Ready: c.Ready, Reason: c.Reason, Message: c.Message, Children: blocking(c.Resources),
 			})
 		}
 	}
@@ -91,7 +91,7 @@ func fromStatus(o *kube.Object, clusters []string, all bool) (*tree, error) {
 
 func blocking(resources []v1alpha1.BlockingResource) (nodes []*node) {
 	for _, r := range resources {
-		nodes = append(nodes, &node{Resource: r.Name, Object: r.Object, Health: subject.Health{Reason: r.Reason, Message: r.Message}})
+		nodes = append(nodes, &node{Resource: r.Name, Object: r.Object, Reason: r.Reason, Message: r.Message})
 	}
 	return nodes
 }
