@@ -113,6 +113,8 @@ func (c *Composer) writeStatus(ctx context.Context, id manifest.ID) (time.Durati
 	}
 	if !c.unwritten.CompareAndDelete(id, s) {
 		c.passIfChanged(store, live)
+	} else if s.draft != nil {
+		store.Drafted(live) // whoever heard of the write may have read a draft that is older than it
 	}
 	return 0, nil
 }
