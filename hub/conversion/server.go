@@ -160,7 +160,7 @@ func (s *Server) Endpoint(ctx context.Context, pass *watch.Pass[string], def *v1
 		if err != nil {
 			return nil, 0, err
 		}
-		host, config.URL = base.Hostname(), new(base.JoinPath(path).String())
+		host, config.URL = base.Hostname(), new(base.JoinPath(path).String()) //nolint:gosec // the names of a CRD are DNS names, and a hash has no slash
 	}
 	var again time.Duration
 	if config.CABundle, again, err = s.certificates.ensure(ctx, store, host); err != nil {

@@ -31,7 +31,7 @@ type Document struct {
 		v1alpha1.CompositeStatus
 		ObservedGeneration *int64 `json:"observedGeneration"`
 		// Fields are the definition's own.
-		Fields jsontext.Value `json:",embed"` //nolint:staticcheck // an option of JSON v2
+		Fields jsontext.Value `json:",embed"`
 	} `json:"status"`
 }
 

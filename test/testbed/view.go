@@ -198,9 +198,9 @@ const Ready = `cond.Ready.status == "True"`
 // Because is the expression for a condition that is false for a reason, with these words in its message.
 func Because(condition, reason string, words ...string) string {
 	var expression strings.Builder
-	expression.WriteString(fmt.Sprintf(`cond.%s.status == "False" && cond.%[1]s.reason == %q`, condition, reason))
+	fmt.Fprintf(&expression, `cond.%s.status == "False" && cond.%[1]s.reason == %q`, condition, reason)
 	for _, word := range words {
-		expression.WriteString(fmt.Sprintf(` && cond.%s.message.contains(%q)`, condition, word))
+		fmt.Fprintf(&expression, ` && cond.%s.message.contains(%q)`, condition, word)
 	}
 	return expression.String()
 }
