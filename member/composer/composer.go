@@ -160,7 +160,7 @@ func (c *Composer) reconcile(ctx context.Context, id manifest.ID) (time.Duration
 		p.watches.End()
 	}
 	if errors.Is(err, problem.ErrPending) {
-		c.unwritten.Store(id, p.unfinished())
+		c.keep(id, p.unfinished(), nil)
 		return apply.RetryOf(err), nil
 	}
 	p.fail("", manifest.Ref{}, err)

@@ -68,7 +68,7 @@ func (v *Preview) Compose(ctx context.Context, id manifest.ID) ([]Finding, error
 		return nil, nil
 	}
 	if errors.Is(err, problem.ErrPending) {
-		c.unwritten.Store(id, p.unfinished())
+		c.keep(id, p.unfinished(), nil)
 		return nil, err
 	}
 	p.fail("", manifest.Ref{}, err)

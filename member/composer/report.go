@@ -22,7 +22,8 @@ import (
 // report has the status of a finished pass written, unless the composite shows it already.
 func (c *Composer) report(p *pass) {
 	s, stored, id := p.finished(), statusOf(p.live, p.doc), p.live.ID()
-	s.draft, s.echoless = nil, len(p.findings) == 0 && !p.sweptFormer && s.sameFields(stored)
+	s.echoless = len(p.findings) == 0 && !p.sweptFormer && s.sameFields(stored)
+	var draft []byte
 	if s.equal(stored) {
 		c.unwritten.Delete(id)
 		c.passIfChanged(p.store, p.live)
@@ -31,22 +32,40 @@ func (c *Composer) report(p *pass) {
 			s.due = time.Now()
 		}
 		feedsBack := p.readsStatus && !s.sameFields(stored)
-		drafted := !feedsBack && p.mayDraft(s, stored)
-		if s.draft = p.previous.draft; drafted { // the hub must not go back from a draft to the older status that is stored
-			s.draft = s.summary()
+		if !feedsBack && p.mayDraft(s, stored) {
+			draft = s.summary()
 		}
-		c.unwritten.Store(id, s)
+		c.keep(id, s, draft)
 		switch {
 		case feedsBack, p.binding.Depth > 0, c.holds.Followed(composite.Managed(p.live.GVK, c.Hub), "", id.Name):
 			c.prompt.Wake(id)
-		case !drafted:
+		case draft == nil:
 			c.reports.Wake(id)
 		default:
 			c.records.Wake(id)
 		}
 	}
-	if s.draft != nil || p.previous.draft != nil {
+	if draft != nil || p.previous.draft != nil {
 		p.store.Drafted(p.live)
+	}
+}
+
+// keep makes a pass's status the unwritten one. Without a draft of its own it takes the one that the hub hears now, so that the hub
+// never goes back to an older status. That is not always the draft that the pass began with, which a write may have ended or withdrawn.
+func (c *Composer) keep(id manifest.ID, s *status, draft []byte) {
+	for {
+		old, next := c.loadUnwritten(id), *s
+		next.draft, next.refused = draft, false
+		if old == nil || old.uid != s.uid {
+			c.unwritten.Store(id, &next)
+			return
+		}
+		if next.refused = old.refused; draft == nil || old.refused {
+			next.draft = old.draft
+		}
+		if c.unwritten.CompareAndSwap(id, old, &next) {
+			return
+		}
 	}
 }
 

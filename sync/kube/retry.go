@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,9 +17,9 @@ func RetryOnConflict(ctx context.Context, try func() error) error {
 // retry returns the error of its last try. client-go's returns nil if that is a timeout or a cancellation.
 func retry(ctx context.Context, backoff wait.Backoff, again func(error) bool, try func() error) error {
 	var err error
-	_ = wait.ExponentialBackoff(backoff, func() (bool, error) {
+	ended := wait.ExponentialBackoffWithContext(ctx, backoff, func(context.Context) (bool, error) {
 		err = try()
-		return err == nil || !again(err) || ctx.Err() != nil, nil
+		return err == nil || !again(err), nil
 	})
-	return err
+	return cmp.Or(err, ended)
 }

@@ -36,3 +36,11 @@ func TestRetryReturnsTheLastError(t *testing.T) {
 		})
 	}
 }
+
+func TestRetryFailsWithoutATry(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := kube.RetryOnConflict(ctx, func() error { return nil }); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want the cancellation", err)
+	}
+}
