@@ -18,6 +18,8 @@ stamp := -X $(commands)/version.release=$(VERSION)
 # A name with a slash is one that clusters can pull, so "hubsync install" takes it as its default.
 stamp += $(if $(findstring /,$(IMAGE)),-X $(commands)/install.releaseImage=$(IMAGE):$(VERSION))
 generated := apis/v1alpha1/zz_generated.deepcopy.go deploy/crds deploy/local/etcd.mod deploy/local/etcd.sum
+# A tool takes longer to compile than to run, so it is compiled with few optimisations.
+roughly = -ldflags=-w -gcflags='all=-dwarf=false $(1)' -gcflags=std=-dwarf=false
 modules := . tools/etcd tools/gen tools/image tools/lint
 
 .PHONY: build generate assets test soak lint verify bench demo e2e e2e-kind image release clean FORCE
@@ -27,11 +29,11 @@ build:
 	go build -ldflags '$(stamp)' -o bin/hubsync ./cmd/hubsync
 
 bin/controller-gen: tools/gen/go.mod tools/gen/go.sum
-	go -C tools/gen build -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+	go -C tools/gen build $(call roughly,-N -l) -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen
 
 # A golangci-lint that was built with an older Go refuses this module.
 bin/golangci-lint: tools/lint/go.mod tools/lint/go.sum
-	go -C tools/lint build -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	go -C tools/lint build $(call roughly,-l) -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
 generate: bin/controller-gen
 	bin/controller-gen object paths=./apis/... crd output:crd:dir=deploy/crds
