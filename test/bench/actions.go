@@ -48,6 +48,16 @@ func (w *world) change(ctx context.Context, c *claim) error {
 	return errors.Join(err, w.byHand(c, func(m *cluster) error { return m.apply(ctx, w.objects(c.name, c.param)[0]) }))
 }
 
+// changeUntilShown waits for the hub's watch too, which falls behind while the API server is short of processor time.
+func (w *world) changeUntilShown(ctx context.Context, c *claim) error {
+	generation := func() int64 { return w.hub.get(c.ref(claimKind)).Generation }
+	before := generation()
+	if err := w.change(ctx, c); err != nil {
+		return err
+	}
+	return w.await(ctx, func() bool { return generation() > before })
+}
+
 func (w *world) disturb(ctx context.Context, c *claim) error {
 	member := w.fleet[c.members[0]]
 	drifted, err := merge(ctx, member, c.refs[0], "", object{"data": object{"param": "drifted"}})

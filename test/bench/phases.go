@@ -120,7 +120,7 @@ func atOnce[T any](ctx context.Context, items []T, do func(context.Context, T) e
 
 // createAll also changes the claims that exist, one at a time, if the burst is long.
 func (w *world) createAll(ctx context.Context, claims, existing []*claim) (seconds float64, err error) {
-	var times, sinceStored []float64
+	var times, sinceShown []float64
 	var probes errgroup.Group
 	burst, end := context.WithCancel(ctx)
 	probes.Go(func() error {
@@ -130,15 +130,15 @@ func (w *world) createAll(ctx context.Context, claims, existing []*claim) (secon
 				return nil
 			case <-time.After(probeGap):
 			}
-			var stored time.Time
+			var shown time.Time
 			seconds, err := w.bulk(ctx, existing[i%len(existing):][:1], func(ctx context.Context, c *claim) error {
-				defer func() { stored = time.Now() }()
-				return w.change(ctx, c)
+				defer func() { shown = time.Now() }()
+				return w.changeUntilShown(ctx, c)
 			}, w.delivered)
 			if err != nil {
 				return err
 			}
-			times, sinceStored = append(times, seconds*1000), append(sinceStored, time.Since(stored).Seconds()*1000)
+			times, sinceShown = append(times, seconds*1000), append(sinceShown, time.Since(shown).Seconds()*1000)
 		}
 		return nil
 	})
@@ -148,8 +148,8 @@ func (w *world) createAll(ctx context.Context, claims, existing []*claim) (secon
 		w.record("one change during create, median ms", median(times))
 		w.record("one change during create, slowest ms", slices.Max(times))
 		if w.system != floor {
-			w.record("of that, after the hub has stored it, median ms", median(sinceStored))
-			w.record("of that, after the hub has stored it, slowest ms", slices.Max(sinceStored))
+			w.record("of that, after a watch on the hub shows it, median ms", median(sinceShown))
+			w.record("of that, after a watch on the hub shows it, slowest ms", slices.Max(sinceShown))
 		}
 	}
 	return seconds, err
